@@ -1,0 +1,1 @@
+"""The returns panel: loading, listing states and data quality."""

@@ -1,0 +1,1 @@
+"""The rolling engine: windows, the two-step weighting, the eigen solver and alignment."""

@@ -1,0 +1,1 @@
+"""The covariance forecast, and the risk of portfolios under it."""
