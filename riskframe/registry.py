@@ -88,7 +88,7 @@ class Registry:
 
 
 def resolve(kind: str, choice: Any, options: Mapping[str, Any] | None = None) -> Any:
-    """A component from its installed name or its class, with options. An instance passes through."""
+    """A component from its installed name or class, with options. An instance passes through."""
     if isinstance(choice, str):
         return Registry().create(kind, choice, options)
     label = f"{kind} {name_of(choice)!r}"
