@@ -1,0 +1,91 @@
+"""The leading eigenpairs of many symmetric matrices at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import eigh
+
+#: Lanczos stops when the residual bounds the angle to the true leading space by this.
+ANGLE = 2e-8
+#: Eigenvalues below this share of the largest are rounding error.
+NEGLIGIBLE = 1e-13
+
+#: Maps (matrix, size) vectors, and the matrices' positions in the batch, to the products.
+Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def leading_eigenpairs(
+    multiply: Multiply, start: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lanczos on a batch of positive semi-definite matrices, in step with one another.
+
+    Gives the (matrix, count) eigenvalues, largest first, and (matrix, count, size) eigenvectors.
+    Each matrix stops on its own residual, so its answer does not depend on the rest of the
+    batch. One that breaks down (low rank, tied eigenvalues) or does not converge gets NaN.
+    """
+    batch, size = start.shape
+    first_check = 3 * count + 10
+    most = min(size - 1, 6 * count + 60)
+    values = np.full((batch, count), np.nan)
+    vectors = np.zeros((batch, count, size))
+    pending = np.arange(batch)
+    basis = np.empty((batch, first_check + 1, size))
+    diagonal, beside = np.zeros((2, batch, most + 1))
+    basis[:, 0] = start / _length(start)[:, None]
+    for step in range(1, most + 1):
+        latest, known = basis[:, step - 1], basis[:, :step]
+        fresh = multiply(latest, pending)
+        diagonal[:, step - 1] = np.vecdot(fresh, latest)
+        fresh -= diagonal[:, step - 1, None] * latest
+        if step > 1:
+            fresh -= beside[:, step - 2, None] * basis[:, step - 2]
+        fresh -= ((known @ fresh[..., None]).mT @ known)[:, 0]
+        beside[:, step - 1] = _length(fresh)
+        np.divide(fresh, beside[:, step - 1, None], out=basis[:, step])
+        if step < basis.shape[1] - 1:
+            continue
+        ritz, mix = _tridiagonal_pairs(diagonal[:, :step], beside[:, : step - 1], count + 1)
+        residual = beside[:, step - 1] * np.abs(mix[:, :count, -1]).max(axis=1)
+        broken = beside[:, :step].min(axis=1) <= 1e3 * NEGLIGIBLE * ritz[:, 0]
+        done = (residual <= ANGLE * (ritz[:, -2] - ritz[:, -1])) & ~broken
+        values[pending[done]] = ritz[done, :count]
+        vectors[pending[done]] = (mix[:, :count] @ known)[done]
+        keep = ~(done | broken)
+        if not keep.any():
+            break
+        pending, diagonal, beside = pending[keep], diagonal[keep], beside[keep]
+        longer = np.empty((len(pending), step + 1 + max(5, count), size))
+        longer[:, : step + 1] = basis[keep]
+        basis = longer
+    return values, vectors
+
+
+def dense_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The leading eigenpairs of XᵀX for one X, through its smaller Gram matrix.
+
+    Shapes are (count) and (count, column). Past the rank of X, both are zero.
+    """
+    wide = matrix.shape[0] < matrix.shape[1]
+    gram = matrix @ matrix.T if wide else matrix.T @ matrix
+    size = len(gram)
+    found, basis = eigh(gram, subset_by_index=(max(0, size - count), size - 1), check_finite=False)
+    rank = np.count_nonzero(found > NEGLIGIBLE * found[-1])
+    values, vectors = np.zeros(count), np.zeros((count, matrix.shape[1]))
+    values[:rank], basis = found[::-1][:rank], basis.T[::-1][:rank].copy()
+    vectors[:rank] = basis @ matrix / np.sqrt(values[:rank, None]) if wide else basis
+    return values, vectors
+
+
+def _length(vectors: np.ndarray) -> np.ndarray:
+    return np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-150)
+
+
+def _tridiagonal_pairs(
+    diagonal: np.ndarray, beside: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    batch, size = diagonal.shape
+    matrix = np.zeros((batch, size * size))
+    matrix[:, :: size + 1] = diagonal
+    matrix[:, size :: size + 1] = beside
+    values, vectors = np.linalg.eigh(matrix.reshape(batch, size, size))
+    return values[:, ::-1][:, :count], vectors.mT[:, ::-1][:, :count].copy()

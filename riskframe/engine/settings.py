@@ -1,0 +1,76 @@
+"""The engine's settings, and the two presets."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Gt, Le
+
+from riskframe.errors import OptionError, suggest
+from riskframe.options import construct
+
+MAX_FACTORS = 200
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How loadings are estimated. Times are counted in rows of the data."""
+
+    #: The number of factors, or "auto" to choose it at every refit.
+    factors: Annotated[int, Ge(1), Le(MAX_FACTORS)] | Literal["auto"]
+    #: The most days that a discovery sees.
+    window: Annotated[int, Ge(5)]
+    #: The days needed before the first fit; at most ``window`` counts.
+    warm_up: Annotated[int, Ge(5)]
+    #: The returns that an asset needs in the window to take part in the discovery.
+    min_history: Annotated[int, Ge(2)]
+    #: The decay time of the first stage's weights.
+    tau_f: Annotated[float, Gt(0)]
+    #: The decay time of the second stage's weights.
+    tau_s: Annotated[float, Gt(0)]
+    #: The factors that the first stage removes to find specific volatility.
+    proxy_factors: Annotated[int, Ge(0), Le(MAX_FACTORS)]
+    #: The days between discoveries.
+    refit_every: Annotated[int, Ge(1)]
+    #: Divide returns by each asset's own recent volatility, and tame bad ticks and stale quotes.
+    standardise: bool
+    #: Give each factor's loadings a length of 1, not a root mean square of 1.
+    unit_length: bool
+    #: The seed that discoveries are given.
+    seed: Annotated[int, Ge(0), Le(2**32 - 1)] = 0
+
+
+PRESETS = {
+    "default": Settings(
+        factors="auto",
+        window=1000,
+        warm_up=42,
+        min_history=21,
+        tau_f=500,
+        tau_s=1000,
+        proxy_factors=0,
+        refit_every=16,
+        standardise=True,
+        unit_length=False,
+    ),
+    "classic": Settings(
+        factors=3,
+        window=252,
+        warm_up=2**31,
+        min_history=21,
+        tau_f=60,
+        tau_s=120,
+        proxy_factors=5,
+        refit_every=1,
+        standardise=False,
+        unit_length=True,
+    ),
+}
+
+
+def settings_for(preset: str, changes: dict[str, Any]) -> Settings:
+    """A preset with some settings changed."""
+    if preset not in PRESETS:
+        raise OptionError(f"There is no preset named {preset!r}. {suggest(str(preset), PRESETS)}")
+    if not changes:
+        return PRESETS[preset]
+    return construct(Settings, asdict(PRESETS[preset]) | changes, "model")

@@ -1,0 +1,172 @@
+"""A batch of neighbouring windows, which share nearly all their rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from riskframe.contracts.discovery import Window
+from riskframe.engine.eigen import dense_eigenpairs, leading_eigenpairs
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Many windows over one set of rows, in date order. Indexing gives each as a `Window`.
+
+    The scaled matrix of window w is ``weights[w][:, None] * rows * inverse_scale[w]``. Its zero
+    weights hide the rows outside it, the future among them, and its zero inverse scales hide the
+    assets that do not take part. A product with every window at once is one matrix product.
+    """
+
+    rows: np.ndarray  #: (row, asset) returns; 0 where ``observed`` is not set
+    observed: np.ndarray  #: (row, asset)
+    weights: np.ndarray  #: (window, row)
+    inverse_scale: np.ndarray  #: (window, asset)
+    dates: np.ndarray  #: (row)
+    assets: np.ndarray  #: (asset)
+    length: int  #: the number of days in a full window
+    seed: int
+    _spectra: dict = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __iter__(self) -> Iterator[Window]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, position: int) -> Window:
+        days, members = self.days(position), self.members[position]
+        weights, inverse = self.weights[position, days], self.inverse_scale[position, members]
+        returns = self.rows[days].compress(members, axis=1)
+        scaled = returns * inverse
+        scaled *= weights[:, None]
+        if not self.complete:
+            returns[~self.observed[days].compress(members, axis=1)] = np.nan
+        dates, assets = self.dates[days].copy(), self.assets[members]
+        return Window(scaled, returns, weights.copy(), 1 / inverse, dates, assets, self.seed)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """(window, asset): which assets take part."""
+        return self.inverse_scale > 0
+
+    @cached_property
+    def complete(self) -> bool:
+        """Whether no return is missing."""
+        return bool(self.observed.all())
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """(window): the number of days in each."""
+        return np.count_nonzero(self.weights, axis=1)
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """(window): the last row of each, which is the date of its loadings."""
+        return (self.weights > 0).argmax(axis=1) + self.sizes - 1
+
+    def days(self, position: int) -> slice:
+        """The rows of one window."""
+        return slice(self.ends[position] + 1 - self.sizes[position], self.ends[position] + 1)
+
+    def select(self, positions: np.ndarray | slice) -> "Windows":
+        """Some of the windows, over the same rows and assets."""
+        chosen = replace(
+            self, weights=self.weights[positions], inverse_scale=self.inverse_scale[positions]
+        )
+        for centre, (values, vectors) in self._spectra.items():
+            chosen._spectra[centre] = values[positions], vectors[positions]
+        return chosen
+
+    def unscaled(self) -> "Windows":
+        """The same windows with every day and every asset weighted alike."""
+        return replace(self, weights=1.0 * (self.weights > 0), inverse_scale=1.0 * self.members)
+
+    def times(self, vectors: np.ndarray, centre: bool = False) -> np.ndarray:
+        """X v for each window's scaled matrix X: (window, vector, asset) to (window, vector, row).
+
+        With ``centre``, each column of X has its mean taken off first.
+        """
+        flat = (vectors * self.inverse_scale[:, None]).reshape(-1, vectors.shape[-1])
+        product = (flat @ self.rows.T).reshape(*vectors.shape[:2], -1)
+        product *= self.weights[:, None]
+        return self._centred(product) if centre else product
+
+    def transposed_times(self, vectors: np.ndarray, centre: bool = False) -> np.ndarray:
+        """Xᵀ u: (window, vector, row) to (window, vector, asset)."""
+        weighted = (self._centred(vectors) if centre else vectors) * self.weights[:, None]
+        product = weighted.reshape(-1, vectors.shape[-1]) @ self.rows
+        product = product.reshape(*vectors.shape[:2], -1)
+        product *= self.inverse_scale[:, None]
+        return product
+
+    def sums_of_squares(self) -> np.ndarray:
+        """(window, asset): the sum of squares of each column of X."""
+        return self.weights**2 @ self.rows**2 * self.inverse_scale**2
+
+    def leading(self, count: int, centre: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The leading eigenvalues (window, count) and eigenvectors (window, count, asset) of XᵀX.
+
+        These are X's squared singular values and right singular vectors. Past the rank of a
+        window, both are zero.
+        """
+        if centre not in self._spectra or self._spectra[centre][0].shape[1] < count:
+            self._spectra[centre] = self._solve(count, centre)
+        values, vectors = self._spectra[centre]
+        return values[:, :count].copy(), vectors[:, :count].copy()
+
+    def _solve(self, count: int, centre: bool) -> tuple[np.ndarray, np.ndarray]:
+        values = np.full((len(self), count), np.nan)
+        vectors = np.zeros((len(self), count, len(self.assets)))
+        # Lanczos pays where it needs far fewer steps than the matrix has dimensions.
+        large = np.minimum(self.sizes, self.members.sum(axis=1)) > 6 * count + 10
+        if large.any():
+            batch = self if large.all() else self.select(large)
+            values[large], vectors[large] = batch._lanczos(count, centre)
+        for position in np.flatnonzero(np.isnan(values[:, 0])):
+            scaled = self[position].scaled
+            if centre:
+                scaled -= scaled.mean(axis=0)
+            values[position], found = dense_eigenpairs(scaled, count)
+            vectors[position][:, self.members[position]] = found
+        return values, vectors
+
+    def _lanczos(self, count: int, centre: bool) -> tuple[np.ndarray, np.ndarray]:
+        # The start depends on a row's age alone, so neither asset order nor the batch matters.
+        age = self.ends[:, None] - np.arange(len(self.rows))
+        start = (np.cos(age**2 / 2) * self.weights)[:, None]
+        batch = self
+
+        def pending(positions: np.ndarray) -> "Windows":
+            nonlocal batch
+            if len(positions) < len(batch):
+                batch = self.select(positions)
+            return batch
+
+        def across_assets(vectors: np.ndarray, positions: np.ndarray) -> np.ndarray:
+            some = pending(positions)
+            return some.transposed_times(some.times(vectors[:, None], centre), centre)[:, 0]
+
+        def across_days(vectors: np.ndarray, positions: np.ndarray) -> np.ndarray:
+            some = pending(positions)
+            return some.times(some.transposed_times(vectors[:, None], centre), centre)[:, 0]
+
+        if len(self.assets) <= self.length:
+            first = self.transposed_times(start, centre)[:, 0]
+            return leading_eigenpairs(across_assets, first, count)
+        values, left = leading_eigenpairs(across_days, start[:, 0], count)
+        return values, self.transposed_times(left, centre) / np.sqrt(values)[..., None]
+
+    def _centred(self, vectors: np.ndarray) -> np.ndarray:
+        inside = (self.weights > 0)[:, None]
+        means = np.vecdot(vectors, inside) / self.sizes[:, None]
+        return (vectors - means[..., None]) * inside
+
+
+def time_weights(ends: np.ndarray, rows: int, length: int, tau: float) -> np.ndarray:
+    """(window, row) weights exp(-age / τ) with a mean of 1, on the ``length`` rows up to each end."""
+    by_age = np.zeros(2 * rows)
+    by_age[: min(length, rows)] = np.exp(-np.arange(min(length, rows)) / tau).clip(1e-100)
+    weights = by_age[ends[:, None] - np.arange(rows)]
+    return weights * (np.minimum(ends + 1, length) / weights.sum(axis=1))[:, None]
