@@ -1,0 +1,1 @@
+"""Backtests: strategies, the ledger, constraints, attribution and summary tables."""

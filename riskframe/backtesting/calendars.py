@@ -1,0 +1,59 @@
+"""The dates on which a strategy decides."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskframe.errors import OptionError, suggest
+
+#: Each frequency, and the pandas period that it starts.
+PERIODS = {"daily": "D", "weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
+
+Calendar = str | pd.DatetimeIndex
+
+
+def as_date(value: Any, what: str, last: bool = False) -> pd.Timestamp:
+    """A local date. A bare year or month stands for its first day, or its ``last``."""
+    if isinstance(value, np.datetime64):
+        value = pd.Timestamp(value)
+    # Only year-first text is read, so day and month cannot be confused.
+    if found := re.match(r"\d{4}([-/]\d\d?){0,2}(?=$|[ T])", str(value).strip()):
+        try:
+            period = pd.Period(found[0])
+            return (period.end_time if last else period.start_time).normalize().as_unit("ns")
+        except ValueError:
+            pass
+    raise OptionError(f"Write {what} as a date like 2020-03-31, not {value!r}.")
+
+
+def as_calendar(rebalance: Any) -> Calendar:
+    """A known frequency, or sorted dates."""
+    if isinstance(rebalance, str) and not rebalance[:1].isdigit():
+        if rebalance not in PERIODS:
+            raise OptionError(f"rebalance cannot be {rebalance!r}. {suggest(rebalance, PERIODS)}")
+        return rebalance
+    if isinstance(rebalance, str) or not isinstance(rebalance, Iterable):
+        rebalance = [rebalance]
+    if not isinstance(rebalance, pd.DatetimeIndex) or rebalance.hasnans:
+        rebalance = pd.DatetimeIndex([as_date(date, "each of rebalance") for date in rebalance])
+    if rebalance.empty:
+        raise OptionError("rebalance lists no dates.")
+    return rebalance.tz_localize(None).normalize().sort_values()
+
+
+def decision_rows(calendar: Calendar, dates: pd.DatetimeIndex, first: int) -> np.ndarray:
+    """The positions in ``dates``, from ``first`` on, at whose close a strategy decides.
+
+    A frequency gives ``first`` and then the first trading day of each period, which is known on
+    the day, as the last is not. A given date that is not a trading day moves to the next one.
+    """
+    if isinstance(calendar, str):
+        periods = dates.to_period(PERIODS[calendar]).asi8
+        rows = np.flatnonzero(np.diff(periods, prepend=periods[0] - 1))
+    else:
+        rows = dates.normalize().searchsorted(calendar)
+    rows = np.unique(np.maximum(rows, first))
+    return rows[rows < len(dates)]

@@ -1,0 +1,101 @@
+"""The contract of a strategy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from riskframe.risk.form import FactorForm
+
+
+class Past(Protocol):
+    """What was known at the close of one date, about the assets that can be bought on it.
+
+    Everything is a copy that ends on that date, so no array leads to later data.
+    """
+
+    @property
+    def date(self) -> pd.Timestamp:
+        """The date of the decision."""
+
+    @property
+    def periods_per_year(self) -> int:
+        """How many of the model's dates make a year."""
+
+    @property
+    def assets(self) -> np.ndarray:
+        """The assets that traded on this date and have a forecast. Arrays follow this order."""
+
+    @property
+    def held(self) -> np.ndarray:
+        """(asset): the weights now held, after drift."""
+
+    @property
+    def loadings(self) -> np.ndarray:
+        """(asset, factor): this date's loadings."""
+
+    @property
+    def specific_variance(self) -> np.ndarray:
+        """(asset): the forecast variance of the next period's residual."""
+
+    @property
+    def forecast(self) -> FactorForm:
+        """The forecast covariance of the next period's returns."""
+
+    def returns(self, days: int | None = None) -> pd.DataFrame:
+        """(date, asset): the latest ``days`` returns, or all so far. NaN where there is none."""
+
+    def residuals(self, days: int | None = None) -> pd.DataFrame:
+        """(date, asset): the latest ``days`` residuals, or all so far."""
+
+    def factor_returns(self, days: int | None = None) -> pd.DataFrame:
+        """(date, factor): the latest ``days`` factor returns, or all so far."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Asks the backtest for the weights that, under its constraints, solve
+
+        maximise μᵀw − (γ/2) wᵀΣw − costs   subject to   Σᵢ wᵢ = net
+
+    where Σ is the forecast covariance over a year. With no μ this is minimum variance.
+    """
+
+    #: μ, (asset): expected returns over a year, in the order of ``past.assets``.
+    expected: np.ndarray | None = None
+    #: γ.
+    risk_aversion: float = 1.0
+    #: The sum of the weights: 1 is fully invested and 0 is dollar-neutral. Where it is positive,
+    #: the portfolio is long-only unless the backtest's constraints allow shorts.
+    net: float = 1.0
+    #: The periods over which a trade must repay its proportional cost. None leaves costs out.
+    holding_days: float | None = None
+
+
+class Strategy(Protocol):
+    """Chooses weights from the past. A plain function of the past works too.
+
+    Optional members, which the backtest looks for by name:
+
+    ``rebalance``
+        Its own calendar, a frequency or dates, used unless the caller gives one.
+    ``named_assets``
+        The labels that it will return weights for. They are checked before the run, and the run
+        does not wait for the model's first forecast.
+    ``factor_neutral = True``
+        Where constraints change its weights, they keep them free of factor exposure.
+    """
+
+    def weights(
+        self, past: Past
+    ) -> np.ndarray | pd.Series | Mapping[str, float] | Objective | None:
+        """Fractions of the portfolio's value, with the rest in cash. None makes no trade.
+
+        An array follows ``past.assets``. A series or mapping may name any asset of the model.
+        """
+        ...
