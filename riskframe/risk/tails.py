@@ -1,0 +1,71 @@
+"""From a one-period volatility to fat-tailed value at risk and expected shortfall.
+
+The model gives a book's scale. Its shape comes from the book's own past returns, each divided by
+the volatility before it: losses past a threshold follow a generalised Pareto distribution, whose
+rate and mean excess are running averages that start from a prior.
+"""
+
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskframe.errors import OptionError
+
+#: The tail begins at this many standard deviations, and has this Pareto shape ξ.
+THRESHOLD, SHAPE = 1.5, 0.1
+#: A short history leans on a typical stock book: its weight in periods, its rate, its mean excess.
+PRIOR_PERIODS, PRIOR_RATE, PRIOR_EXCESS = 500, 0.06, 0.7
+#: Half-lives, in periods: of the volatility filter, and of everything that is meant to be slow.
+FAST, SLOW = 20, 1000
+#: The share of today's gap to the long-run variance that is left one period later.
+PERSISTENCE = 0.98
+#: No single period counts for more than this many standard deviations.
+CAP = 8.0
+
+
+class Tails(NamedTuple):
+    """Multiples of the one-period volatility. Losses are positive."""
+
+    volatility: np.ndarray
+    var: np.ndarray
+    es: np.ndarray
+
+
+def tail_multipliers(history: np.ndarray, level: float = 0.99, horizon: int = 1) -> Tails:
+    """The risk over the ``horizon`` periods after each date, per unit of one-period volatility.
+
+    ``history`` is a book's (date) or (date, book) returns, NaN where there is none. The results
+    have its shape, and each row uses only the rows up to it.
+    """
+    check_tail(level, horizon)
+    history = np.asarray(history, dtype=float)
+    returns = pd.DataFrame(history[:, None] if history.ndim == 1 else history)
+    recent = (returns**2).ewm(halflife=FAST, min_periods=FAST, ignore_na=True).mean()
+    shocks = (returns / np.sqrt(recent.where(recent > 0).shift())).clip(-CAP, CAP)
+    shocks /= np.sqrt(_running_mean(shocks**2, prior=1.1, weight=FAST))
+
+    excess = (-shocks - THRESHOLD).clip(lower=0)
+    rate = _running_mean(np.sign(excess), PRIOR_RATE)
+    scale = (1 - SHAPE) * _running_mean(excess, PRIOR_RATE * PRIOR_EXCESS) / rate
+    var = THRESHOLD + scale / SHAPE * ((rate / (1 - level)) ** SHAPE - 1)
+    es = (var + scale - SHAPE * THRESHOLD) / (1 - SHAPE)
+    growth = np.full(var.shape, np.sqrt(horizon))
+    return Tails(*(np.reshape(growth * part, history.shape) for part in (1, var, es)))
+
+
+def check_tail(level: float, horizon: int = 1) -> None:
+    """Refuse a confidence level or a horizon that has no meaning."""
+    if not (isinstance(level, Real) and 0.9 <= level < 1):
+        raise OptionError(f"level must be from 0.9 to below 1, such as 0.99, not {level!r}.")
+    if not (isinstance(horizon, Integral) and horizon >= 1):
+        raise OptionError(f"horizon must be a whole number of periods from 1 up, not {horizon!r}.")
+
+
+def _running_mean(values: pd.DataFrame, prior: float, weight: float = PRIOR_PERIODS) -> np.ndarray:
+    """A slow moving average, in which ``prior`` always counts for ``weight`` periods."""
+    decay = 0.5 ** (1 / SLOW)
+    seen = (1 - decay ** values.notna().to_numpy().cumsum(axis=0)) / (1 - decay)
+    mean = values.ewm(halflife=SLOW, ignore_na=True).mean().fillna(prior).to_numpy()
+    return prior + (mean - prior) * seen / (seen + weight)
