@@ -1,0 +1,70 @@
+"""Statistical factor risk models, backtests and stress tests."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+from riskframe.errors import RiskframeError
+
+#: Each is a module here with a docstring, ``add_arguments(parser)`` and ``run(args)``.
+COMMANDS = (
+    "demo",
+    "run",
+    "update",
+    "report",
+    "risk",
+    "stress",
+    "plugins",
+    "new-plugin",
+    "check-plugin",
+    "compare",
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. An error that the user can mend becomes one message and exit code 1."""
+    parser = _parser()
+    args = parser.parse_args(arguments)
+    if "handler" not in args:
+        parser.print_help()
+        return 2
+    try:
+        return args.handler(args) or 0
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (RiskframeError, OSError, MemoryError) as error:
+        if args.traceback:
+            raise
+        print(f"riskframe: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("riskframe: Interrupted.", file=sys.stderr)
+        return 130
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("riskframe", version("riskframe"))
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="riskframe", description=__doc__)
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name in COMMANDS:
+        if not find_spec(f"{__name__}.{name.replace('-', '_')}"):
+            continue
+        module = import_module(f"{__name__}.{name.replace('-', '_')}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary.replace("%", "%%"), description=summary)
+        module.add_arguments(command)
+        command.add_argument("--traceback", action="store_true", help="show where an error arose")
+        command.set_defaults(handler=module.run)
+    return parser

@@ -1,0 +1,16 @@
+"""Runs on disk: checksummed Zarr cubes and tables, in a folder that appears whole or not at all."""
+
+from riskframe.store.cubes import CubeWriter, open_cubes, write_cubes, write_dataset
+from riskframe.store.run import Run, open_run
+from riskframe.store.tables import csv_text, write_csv
+
+__all__ = [
+    "CubeWriter",
+    "Run",
+    "csv_text",
+    "open_cubes",
+    "open_run",
+    "write_csv",
+    "write_cubes",
+    "write_dataset",
+]

@@ -1,0 +1,26 @@
+"""Tables as CSV that is safe to open in a spreadsheet."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    labelled = any(table.index.names) or not pd.api.types.is_integer_dtype(table.index)
+    safe = table.map(_as_text).rename(index=_as_text, columns=_as_text)
+    safe = safe.rename_axis(index=_as_text, columns=_as_text)
+    return safe.to_csv(index=labelled, lineterminator="\r\n")
+
+
+def write_csv(table: pd.DataFrame, path: str | Path) -> None:
+    """Write `csv_text`, with the byte-order mark by which spreadsheets know UTF-8."""
+    Path(path).write_text(csv_text(table), encoding="utf-8-sig", newline="")
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -1,0 +1,136 @@
+"""Building a folder out of sight, under a lock, and putting it in place in one step."""
+
+import ctypes
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from riskframe.errors import RiskframeError, StoreError
+
+
+def work_folder(target: Path) -> Path:
+    """Where the next version of ``target`` is built: beside it, so on the same disk."""
+    return target.with_name(f".{target.name}.work")
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write a file that has either its old content or all of the new."""
+    unfinished = path.with_name(f".{path.name}.part")
+    unfinished.write_bytes(data)
+    unfinished.replace(path)
+
+
+class Workspace:
+    """The sole right to write ``target``, and the place to build its next version.
+
+    ``draft`` becomes the target. ``notes`` holds what a killed job needs in order to resume.
+    Both outlive a kill or a full disk, and the operating system frees the lock.
+    """
+
+    def __init__(self, target: str | Path) -> None:
+        self.target = Path(target).expanduser().resolve()
+        if os.path.ismount(self.target):
+            raise StoreError(f"{self.target} is a mount point. Name a folder inside it.")
+        self.folder = work_folder(self.target)
+        self.draft, self.notes = self.folder / "draft", self.folder / "notes"
+        self.resumable = False
+        self._lock = FileLock(self.folder.with_suffix(".lock"), blocking=False)
+
+    def __enter__(self) -> Self:
+        try:
+            self.target.parent.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise StoreError(f"Another process is writing {self.target}.") from None
+        except OSError as error:
+            raise StoreError(f"Cannot write {self.target}: {error}") from error
+        if (self.folder / "previous").exists() and not self.target.exists():
+            (self.folder / "previous").rename(self.target)
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if error is not None and not self.resumable and self.folder.exists():
+            self._discard_if_unclaimed()
+        self._lock.release()
+        if isinstance(error, OSError) and not isinstance(error, RiskframeError):
+            raise StoreError(
+                f"Could not finish {self.target}: {error}. Earlier results are untouched. "
+                "Mend the cause and repeat the command."
+            ) from error
+
+    def require_free(self) -> None:
+        """Refuse a target that holds anything."""
+        if self.target.exists() and (not self.target.is_dir() or any(self.target.iterdir())):
+            raise StoreError(f"{self.target} is in the way. Name a new or empty folder.")
+
+    def start(self, job: str | None = None) -> None:
+        """Keep an unfinished draft of the same ``job``, and clear away any other."""
+        claim = self.notes / "job"
+        self.resumable = job is not None
+        if job and claim.exists() and self.draft.exists() and claim.read_text() == job:
+            return
+        self._clear()
+        self.notes.mkdir(parents=True)
+        self.draft.mkdir()
+        if job:
+            write_whole(claim, job.encode())
+
+    def commit(self) -> None:
+        """Make the draft the target."""
+        replacing = self.target.exists() and any(self.target.iterdir())
+        if replacing:
+            _flush(self.draft)
+        here = Path.cwd()
+        ready = self.draft.rename(self.folder / "ready")
+        if not replacing:
+            if self.target.exists():
+                self.target.rmdir()
+            ready.rename(self.target)
+        elif not _exchange(ready, self.target):
+            self.target.rename(self.folder / "previous")
+            ready.rename(self.target)
+        if here.is_relative_to(self.target):
+            os.chdir(here)
+        self._clear()
+
+    def _discard_if_unclaimed(self) -> None:
+        if not (self.notes / "job").exists():
+            self._clear()
+
+    def _clear(self) -> None:
+        if self.folder.exists():
+            (self.notes / "job").unlink(missing_ok=True)  # first: half a draft must not resume
+            shutil.rmtree(self.folder)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, where the system can: Linux's ``RENAME_EXCHANGE``."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return swap is not None and swap(-100, bytes(one), -100, bytes(other), 2) == 0
+
+
+def _flush(folder: Path) -> None:
+    """Put new files on the disk before the old are given up, in case the power fails."""
+
+    def flush(file: str) -> None:
+        with Path(file).open("r+b") as stream:
+            os.fsync(stream.fileno())
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(flush, _unshared(folder)))
+
+
+def _unshared(folder: str | Path) -> Iterable[str]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _unshared(entry.path)
+            elif entry.is_file(follow_symlinks=False) and entry.stat().st_nlink == 1:
+                yield entry.path
