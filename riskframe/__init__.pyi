@@ -25,6 +25,8 @@ from .errors import RiskframeError as RiskframeError
 from .errors import SolverError as SolverError
 from .errors import StoreError as StoreError
 from .estimator import FactorCovariance as FactorCovariance
+from .evaluation import Baseline as Baseline
+from .evaluation import Block as Block
 from .evaluation import evaluate as evaluate
 from .evaluation import leaderboard as leaderboard
 from .executors import run_tasks as run_tasks
@@ -36,6 +38,7 @@ from .risk.exchange import factor_model as factor_model
 from .risk.form import FactorForm as FactorForm
 from .risk.form import forecasts as forecasts
 from .risk.naming import describe_factors as describe_factors
+from .risk.portfolio import PortfolioRisk as PortfolioRisk
 from .risk.portfolio import portfolio_risk as portfolio_risk
 from .risk.portfolio import risk_change as risk_change
 from .scenario import run as run

@@ -67,4 +67,6 @@ def infer_periods_per_year(dates: np.ndarray, returns: np.ndarray) -> int:
     if step > 4:
         return min((52, 26, 12, 4, 2, 1), key=lambda periods: abs(np.log(step * periods / 365)))
     weekend = ~np.is_busday(dates.astype("datetime64[D]"))
-    return 365 if weekend.mean() > 0.24 and weekend[open_days(dates, returns)].mean() > 0.24 else 252
+    return (
+        365 if weekend.mean() > 0.24 and weekend[open_days(dates, returns)].mean() > 0.24 else 252
+    )
