@@ -1,0 +1,11 @@
+"""The built-in evaluators."""
+
+import riskframe as rf
+from riskframe_plugins.evaluators.explained import ExplainedVariance
+from riskframe_plugins.evaluators.forecast import Forecast
+from riskframe_plugins.evaluators.structure import Entropy, FactorCount
+
+
+@rf.hookimpl
+def riskframe_evaluators() -> list[type]:
+    return [ExplainedVariance, Entropy, FactorCount, Forecast]

@@ -1,0 +1,86 @@
+"""What an evaluator is given: a few dates of a model, and their past."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from riskframe.errors import OptionError, suggest
+from riskframe.risk.form import FactorForm, forecasts
+
+#: Dates are scored on a fixed grid of this many, which is also how cubes are stored.
+BLOCK = 64
+#: About this many numbers stay in the processor's cache.
+_CACHE = 250_000
+
+
+class Block:
+    """Consecutive dates of a model, at the positions ``rows`` of its date axis."""
+
+    def __init__(self, model: xr.Dataset, rows: slice) -> None:
+        self.rows = rows
+        self.dates: np.ndarray = model.variables["date"].values[rows]
+        self.assets: np.ndarray = model.variables["asset"].values
+        self._whole = model
+        self._held: dict[str, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.dates)
+
+    @cached_property
+    def model(self) -> xr.Dataset:
+        """The model up to the block's last date. Its cubes may be on disk, and large."""
+        return self._whole.isel(date=slice(self.rows.stop))
+
+    @cached_property
+    def covered(self) -> np.ndarray:
+        """(date, asset): which assets the model covers."""
+        return ~np.isnan(self.read("specific_variance"))
+
+    def read(self, name: str, before: int = 0) -> np.ndarray:
+        """A variable on the block's dates and on ``before`` earlier ones, not to be written to.
+
+        Rows before the model's first date are NaN.
+        """
+        if name not in self._whole.data_vars:
+            known = map(str, self._whole.data_vars)
+            raise OptionError(f"A model has no variable {name!r}. {suggest(name, known)}")
+        wanted = len(self) + before
+        if len(self._held.get(name, ())) < wanted:
+            # One row more lets the forecasts share a cube that was read from disk.
+            first = self.rows.start - max(before, min(1, self.rows.start))
+            values = self._whole.variables[name][max(first, 0) : self.rows.stop].values
+            if first < 0:
+                values = np.concatenate([np.full((-first, *values.shape[1:]), np.nan), values])
+            self._held[name] = values
+        view = self._held[name][-wanted:]
+        view.flags.writeable = False
+        return view
+
+    def daily_returns(self, before: int = 0) -> np.ndarray:
+        """The returns that cover exactly one period. A move across a gap is NaN."""
+        return np.where(self.read("span", before) == 1, self.read("returns", before), np.nan)
+
+    def forecasts(self, part: slice = slice(None)) -> FactorForm:
+        """The forecasts for the block's dates, or a part of them, each made the date before."""
+        return forecasts(self._day_before, part)
+
+    def parts(self) -> Iterator[slice]:
+        """Runs of the block's dates, short enough that work on their cubes is quick and small."""
+        step = max(1, _CACHE // (len(self.assets) * self._whole.sizes["factor"]))
+        return (slice(at, min(at + step, len(self))) for at in range(0, len(self), step))
+
+    @cached_property
+    def _day_before(self) -> xr.Dataset:
+        names = "loadings", "adjustment_loadings", "factor_covariance", "specific_variance"
+        dims = {name: self._whole.variables[name].dims for name in names}
+        return xr.Dataset({name: (dims[name], self.read(name, 1)[:-1]) for name in names})
+
+
+def block_rows(dates: int, start: int) -> list[slice]:
+    """The blocks of the grid that hold the rows from ``start`` on."""
+    if not (isinstance(start, int | np.integer) and 0 <= start <= dates):
+        raise OptionError(f"start must be a row of the model, from 0 to {dates}, not {start!r}.")
+    first = min(start, dates - 1) // BLOCK * BLOCK
+    return [slice(row, min(row + BLOCK, dates)) for row in range(first, dates, BLOCK)]
