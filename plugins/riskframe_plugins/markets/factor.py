@@ -1,0 +1,141 @@
+"""A factor market with Student-t tails and clustered volatility."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Gt, Interval
+
+from riskframe.simulation import Anchor, Paths
+from riskframe_plugins.markets.history import market_returns, recent
+from riskframe_plugins.markets.planting import Planted, Structure, structure_of
+
+Fraction = Annotated[float, Interval(ge=0, lt=1)]
+
+#: A GARCH estimate from fewer days is mostly noise, so the usual values stand in.
+_LEAST_DAYS = 250
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """Student-t shocks z whose variance follows a GJR-GARCH process around 1:
+
+    h' = 1 + persistence (h − 1) + reaction h (z² (1 − asymmetry sign z) − 1).
+    """
+
+    tails: float = 5.0
+    reaction: float = 0.06
+    persistence: float = 0.97
+    asymmetry: float = 0.0
+
+    def paths(
+        self,
+        structure: Structure,
+        days: int,
+        generators: Sequence[np.random.Generator],
+        independent: bool = False,
+    ) -> Paths:
+        """Factors share their tails and the first one's volatility, unless ``independent``."""
+        assets, factors = structure.loadings.shape[-2:]
+        drivers = factors if independent else 1
+        shocks = np.stack([rng.standard_normal((days, factors)) for rng in generators])
+        if np.isfinite(self.tails):
+            mixing = np.stack([rng.chisquare(self.tails, (days, drivers)) for rng in generators])
+            shocks *= np.sqrt((self.tails - 2) / mixing)
+        variance = self._variance(shocks[..., :drivers])
+        noise = student_noise(self.tails, (days, assets), generators)
+        own = np.ones((1, 1, 1)) if independent else variance
+        return structure.paths(shocks * np.sqrt(variance), noise, variance, own)
+
+    def _variance(self, shocks: np.ndarray) -> np.ndarray:
+        news = shocks**2 * (1 - self.asymmetry * np.sign(shocks)) - 1
+        growth = self.persistence + min(self.reaction, self.persistence) * news
+        variance = np.ones_like(shocks)
+        for day in range(1, shocks.shape[1]):
+            variance[:, day] = 1 - self.persistence + growth[:, day - 1] * variance[:, day - 1]
+        return variance
+
+
+def student_noise(
+    tails: float, shape: tuple[int, int], generators: Sequence[np.random.Generator]
+) -> np.ndarray:
+    """Unit-variance Student-t draws, (path, *shape), by Bailey's (1994) polar formula:
+
+    √((ν − 2)(U^(−2/ν) − 1)) cos(2πV). It takes a fifth of the time of `standard_t`.
+    """
+    uniform = np.empty((len(generators), 2, *shape), dtype=np.float32)
+    for rng, out in zip(generators, uniform, strict=True):
+        rng.random(out=out, dtype=np.float32)
+    squared = -2 * np.log(1 - uniform[:, 0])
+    if np.isfinite(tails):
+        squared = (tails - 2) * np.expm1(squared / tails)
+    return np.sqrt(squared) * np.cos(2 * np.pi * uniform[:, 1])
+
+
+def estimate_dynamics(returns: np.ndarray) -> Dynamics:
+    """The dynamics of one series, by maximum likelihood."""
+    returns = returns[~np.isnan(returns)]
+    if len(returns) < _LEAST_DAYS or not returns.std():
+        return Dynamics()
+    from arch.univariate import GARCH, ConstantMean, StudentsT
+
+    garch = ConstantMean(returns / returns.std(), volatility=GARCH(o=1), distribution=StudentsT())
+    with warnings.catch_warnings(action="ignore"):
+        fitted = garch.fit(disp="off", show_warning=False)
+    if fitted.convergence_flag:
+        return Dynamics()
+    _, _, alpha, gamma, beta, tails = map(float, fitted.params)
+    reaction = max(alpha + gamma / 2, 0)
+    return Dynamics(
+        tails=max(tails, 4.0),
+        reaction=reaction,
+        persistence=min(reaction + beta, 0.995),
+        asymmetry=float(np.clip(gamma / 2 / max(reaction, 1e-9), -1, 1)),
+    )
+
+
+@dataclass(frozen=True)
+class FactorMarket(Planted):
+    """Planted or fitted factors, with Student-t tails and clustered volatility."""
+
+    name = "factor"
+    tails: Annotated[float, Gt(2)] | None = None
+    reaction: Fraction | None = None
+    persistence: Fraction | None = None
+    asymmetry: Annotated[float, Interval(ge=-1, le=1)] | None = None
+
+    def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
+        dynamics = replace(Dynamics(), **self._chosen())
+        structure = self.plant(days, generators)
+        return dynamics.paths(structure, days, generators, self.truth == "independent")
+
+    def fit(self, anchor: Anchor) -> "FittedFactorMarket":
+        """Take the forecast's covariance, and estimate the dynamics that are not given."""
+        chosen = self._chosen()
+        if len(chosen) < len(asdict(Dynamics())):
+            chosen = asdict(estimate_dynamics(market_returns(recent(anchor)))) | chosen
+        labels = anchor.assets[anchor.wanted]
+        return FittedFactorMarket(labels, structure_of(anchor), Dynamics(**chosen))
+
+    def _chosen(self) -> dict[str, float]:
+        options = {name: getattr(self, name) for name in asdict(Dynamics())}
+        return {name: value for name, value in options.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class FittedFactorMarket:
+    """The factor market on the user's assets."""
+
+    name = "factor"
+    labels: np.ndarray
+    structure: Structure
+    dynamics: Dynamics
+
+    @property
+    def details(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self.dynamics).items() if np.isfinite(value)}
+
+    def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
+        return self.dynamics.paths(self.structure, days, generators)

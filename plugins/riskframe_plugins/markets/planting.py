@@ -1,0 +1,89 @@
+"""Loadings and specific risk, made up or taken from the user's model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Ge, Gt, Interval
+
+import riskframe as rf
+from riskframe.simulation import Anchor, Paths, Truth
+
+Count = Annotated[int, Ge(1)]
+Share = Annotated[float, Interval(gt=0, lt=1)]
+Positive = Annotated[float, Gt(0)]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """r = B f + s e, for factor returns f and noise e of unit variance."""
+
+    loadings: np.ndarray  #: B, (path or 1, day or 1, asset, factor)
+    own: np.ndarray  #: s, (path or 1, 1, asset)
+
+    def paths(
+        self, factors: np.ndarray, noise: np.ndarray, common: np.ndarray, own: np.ndarray
+    ) -> Paths:
+        """Combine factor returns, whose variance is ``common``, with noise scaled to ``own``."""
+        if self.loadings.shape[1] == 1:
+            returns = factors @ self.loadings[:, 0].mT
+        else:
+            returns = np.einsum("ptaf,ptf->pta", self.loadings, factors)
+        spread = self.own * np.sqrt(own)
+        returns += noise * spread
+        return Paths(returns, Truth(self.loadings, factors, common, np.square(spread, out=spread)))
+
+
+def structure_of(anchor: Anchor) -> Structure:
+    """The anchor's forecast, rotated so that the first factor is the market, and long."""
+    root = anchor.forecast.root()
+    market = root.sum(axis=0)
+    rotation, triangle = np.linalg.qr(np.column_stack([market, np.eye(len(market))]))
+    rotation[:, 0] *= np.copysign(1, triangle[0, 0])
+    own = np.sqrt(anchor.forecast.specific[anchor.wanted])
+    return Structure((root[anchor.wanted] @ rotation)[None, None], own[None, None])
+
+
+@dataclass(frozen=True)
+class Planted:
+    """The options of a market whose loadings are made up. Each path gets its own."""
+
+    assets: Count = 50
+    factors: Count = 3
+    daily_volatility: Share = 0.015
+    explained: Share = 0.45
+    truth: Literal["dense", "sparse", "independent"] = "dense"
+    break_day: Count | None = None
+
+    def __post_init__(self) -> None:
+        if self.factors > self.assets:
+            raise rf.OptionError(f"{self.assets} assets cannot have {self.factors} factors.")
+        if self.assets > 50_000 or self.factors > 500:
+            raise rf.LimitError("A planted market has at most 50,000 assets and 500 factors.")
+
+    def plant(self, days: int, generators: Sequence[np.random.Generator]) -> Structure:
+        """Draw each path's structure. From ``break_day`` on, its loadings are drawn afresh."""
+        if self.break_day is not None and self.break_day >= days:
+            raise rf.OptionError(f"break_day is {self.break_day}, but a path has {days} days.")
+        size = np.stack([rng.uniform(0.7, 1.3, self.assets) for rng in generators])
+        size *= self.daily_volatility / np.sqrt(np.mean(size**2, axis=1, keepdims=True))
+        epochs = range(1 if self.break_day is None else 2)
+        loadings = np.array([[self._loadings(rng) for _ in epochs] for rng in generators])
+        loadings *= np.sqrt(self.explained) * size[:, None, :, None]
+        if self.break_day is not None:
+            loadings = np.repeat(loadings, [self.break_day, days - self.break_day], axis=1)
+        return Structure(loadings, np.sqrt(1 - self.explained) * size[:, None])
+
+    def _loadings(self, rng: np.random.Generator) -> np.ndarray:
+        """(asset, factor), whose rows have a mean square length of 1."""
+        shape = (self.assets, self.factors)
+        if self.truth == "sparse":
+            group = rng.permutation(self.assets) % self.factors
+            loadings = rng.uniform(0.7, 1.3, shape) * (group[:, None] == np.arange(self.factors))
+        elif self.truth == "independent":
+            loadings = rng.standard_normal(shape) + 0.5
+        else:
+            loadings = 0.6 * rng.standard_normal(shape) / np.sqrt(np.arange(self.factors).clip(1))
+            loadings[:, 0] = rng.uniform(0.6, 1.4, self.assets)
+        return loadings * np.sqrt(self.assets / np.sum(loadings**2))

@@ -1,0 +1,21 @@
+"""Running synthetic markets, as they come or fitted to a user's model."""
+
+from riskframe.contracts.market import Anchor, Paths, Truth
+from riskframe.simulation.anchoring import anchor_at, fit_market
+from riskframe.simulation.dataset import simulate, true_forecasts
+from riskframe.simulation.paths import WORST_RETURN, check_count, draw, generators, path_blocks
+
+__all__ = [
+    "WORST_RETURN",
+    "Anchor",
+    "Paths",
+    "Truth",
+    "anchor_at",
+    "check_count",
+    "draw",
+    "fit_market",
+    "generators",
+    "path_blocks",
+    "simulate",
+    "true_forecasts",
+]
