@@ -1,8 +1,11 @@
 """The built-in sources."""
 
 import riskframe as rf
+from riskframe_plugins.sources.delimited import Csv
+from riskframe_plugins.sources.excel import Excel
+from riskframe_plugins.sources.parquet import Parquet
 
 
 @rf.hookimpl
 def riskframe_sources() -> list[type]:
-    return []
+    return [Csv, Excel, Parquet]

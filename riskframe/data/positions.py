@@ -1,0 +1,141 @@
+"""Holdings, target weights and groups."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from riskframe.data.tables.keyed import Keyed
+from riskframe.data.tables.table import Table
+from riskframe.data.tables.words import label, role
+from riskframe.errors import DataError, OptionError, listed
+
+#: The roles that a position can be read from, best first.
+HELD = ("weight", "money", "value")
+#: Numbers whose sizes sum to no more than this are weights as they stand.
+MOST_LEVERAGE = 10.0
+_TOTAL = re.compile(
+    r"(grand |portfolio |sub-?)?(totals?|totale|sum|summe|gesamt|合计|合計)\b.*", re.I
+)
+_CASH = re.compile(r"Cash|cash|(?i:\$cash|[a-z]{3} cash|cash[ _&(].*)")
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """How the numbers of a portfolio become weights."""
+
+    values: Literal["weights", "percent", "money"] | None = None
+    #: What money values are divided by. It defaults to their net total.
+    capital: float | None = None
+    #: Whether rows of one asset are lots, to be added up.
+    lots: bool = False
+
+    def __post_init__(self) -> None:
+        if self.capital is not None and not 0 < self.capital < np.inf:
+            raise OptionError(f"capital must be more than 0, not {self.capital}.")
+
+
+def holdings(rows: Keyed, sizing: Sizing) -> pd.Series:
+    """The weight of each asset. Cash counts towards the capital, and is no asset."""
+    names = np.array(rows.assets, object)
+    amounts, percent = rows.numbers()
+    lines, kept = rows.lines, np.ones(len(names), bool)
+    for at in np.flatnonzero([not name or bool(_TOTAL.fullmatch(name)) for name in names]):
+        rest = np.nansum(amounts[kept]) - amounts[at]
+        is_sum = np.isclose(amounts[at], rest, rtol=0.005) and kept.sum() > 2
+        kept[at] = not (
+            is_sum
+            or names[at].casefold() in ("total", "sum")
+            or "total" in names[at].casefold().split()[-1:]
+        )
+    for at in np.flatnonzero(kept & (~np.isfinite(amounts) | (names == ""))):
+        cause = f"gives no size for {names[at]}" if names[at] else "names no asset"
+        raise DataError(f"Row {lines[at]} {cause}. Fill it in or remove it.")
+    held = pd.Series(amounts[kept], pd.Index(names[kept], object, name="asset"), name="weight")
+    if held.empty:
+        raise DataError("There are no holdings.")
+    if held.index.has_duplicates and not sizing.lots:
+        asset = held.index[held.index.duplicated()][0]
+        raise DataError(
+            f"{asset} is in rows {listed(lines[names == asset])}. "
+            "Keep one row, or set lots=True to add them up."
+        )
+    held = held.groupby(level=0, sort=False).sum() if sizing.lots else held
+    kind, divisor = _divisors(held.to_numpy()[None], rows.title, percent, sizing)
+    weights = held[[not _CASH.fullmatch(name) for name in held.index]] / divisor[0]
+    if kind == "money":
+        weights.attrs["capital"] = float(divisor[0])
+    return weights
+
+
+def target_weights(table: Table, sizing: Sizing) -> pd.DataFrame:
+    """The weights on each date that has any. An asset left blank is not held."""
+    frame = table.with_numbers().frame().fillna(0.0)
+    totals = [name for name in frame if name.casefold() in ("total", "sum")]
+    frame = frame.drop(
+        columns=[t for t in totals if np.allclose(2 * frame[t], frame.sum(axis=1), rtol=0.005)]
+    )
+    _, divisors = _divisors(frame.to_numpy(), table.field_name, table.percent, sizing)
+    return frame.loc[:, [not _CASH.fullmatch(name) for name in frame]].div(divisors, axis=0)
+
+
+def groups(rows: Keyed) -> pd.Series:
+    """The group of each asset that has one. Groups that differ only in case are one."""
+    spellings: dict[str, str] = {}
+    found: dict[str, tuple[str, int]] = {}
+    for asset, cell, line in zip(rows.assets, rows.texts(), rows.lines, strict=True):
+        group = " ".join(label(cell).split())
+        if group.casefold() in ("", "-", "--", "n/a", "#n/a", "nan", "null"):
+            continue
+        if not asset:
+            raise DataError(f"Row {line} names no asset.")
+        group = spellings.setdefault(group.casefold().rstrip("."), group)
+        other, other_line = found.setdefault(asset, (group, line))
+        if other != group:
+            raise DataError(
+                f"{asset} is in {other!r} in row {other_line}, but {group!r} in row {line}."
+            )
+    if not found:
+        raise DataError("No asset has a group.")
+    assets = pd.Index(list(found), object, name="asset")
+    return pd.Series([group for group, _ in found.values()], assets, object, "group")
+
+
+def _divisors(
+    amounts: np.ndarray, title: str, percent: bool, sizing: Sizing
+) -> tuple[str, np.ndarray]:
+    """What the numbers are, and what each (date, asset) row is divided by to give weights."""
+    net, gross = amounts.sum(axis=1), np.abs(amounts).sum(axis=1)
+    kind = "weights" if percent else sizing.values or ("money" if sizing.capital else None)
+    kind = kind or _kind(net[gross > 0], gross[gross > 0], title)
+    if kind != "money" or sizing.capital:
+        divisor = {"weights": 1, "percent": 100, "money": sizing.capital}[kind]
+        return kind, np.full(len(net), divisor, float)
+    if (net * MOST_LEVERAGE < gross).any():
+        raise DataError(
+            "The money values net to little or nothing, so their total cannot be the "
+            "portfolio's value. Set capital to that value."
+        )
+    return kind, np.where(gross > 0, net, 1)
+
+
+def _kind(net: np.ndarray, gross: np.ndarray, title: str) -> str:
+    if not len(net):
+        return "weights"
+    size, named = float(np.median(gross)), role(title)
+    if named == "money" and size > MOST_LEVERAGE:
+        return "money"
+    if re.search("%|percent|pct", title, re.I) and not np.allclose(net, 1, atol=0.005):
+        return "percent"
+    if size <= MOST_LEVERAGE and gross.max() <= 5 * MOST_LEVERAGE:
+        return "weights"
+    if abs(np.median(net) - 100) <= (5 if named == "weight" else 0.5) and gross.min() > 2:
+        return "percent"
+    if size > 100 * MOST_LEVERAGE or named == "value":
+        return "money"
+    raise DataError(
+        f"The positions sum to {net[gross.argmax()]:.6g}, which is neither 1 nor 100. "
+        'Set values to "weights", "percent" or "money".'
+    )

@@ -1,0 +1,259 @@
+"""Reading the cells of a dated table, wide or long, into numbers by date and asset."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from riskframe.data.panel import check_size
+from riskframe.data.tables.dates import distinct, is_date, read_dates
+from riskframe.data.tables.grid import Grid, as_grid
+from riskframe.data.tables.layout import Layout, find_layout
+from riskframe.data.tables.numbers import is_null, is_number, read_numbers
+from riskframe.data.tables.reading import Reading
+from riskframe.data.tables.table import Table, blank, fill, finding
+from riskframe.data.tables.words import label, role
+from riskframe.errors import DataError, listed
+
+#: Ken French's and other vendors' codes for a missing number.
+NULL_CODES = (-99.99, -999.0, -9999.0)
+
+
+def read_dated(grid: Grid, reading: Reading, roles: tuple[str, ...], name: str = "") -> Table:
+    """The table in a grid. ``name`` is the asset's where the header names only its fields."""
+    if not any(cell.strip() for row in grid.head for cell in row):
+        raise DataError("It is empty.")
+    grid = _upright(grid, reading)
+    layout = find_layout(grid.head, reading, roles)
+    numbers, labels = list(layout.numbers), [layout.date]
+    labels += [*layout.other_dates, *layout.texts] if layout.asset is None else [layout.asset]
+    if (layout.decimal or grid.decimal) == ".":
+        body = grid.body(layout.start, labels, numbers)
+    else:
+        body = grid.body(layout.start, labels + numbers, [])
+    days = read_dates(body[str(layout.date)], reading, layout.date_named)
+    lines = np.arange(len(days), dtype=np.int32) + layout.start + grid.first_row
+    findings = []
+    if np.isnat(days).any():
+        end = _end_of_table(body, ~np.isnat(days), layout, lines)
+        kept = np.flatnonzero(~np.isnat(days[:end]))
+        if not len(kept):
+            raise DataError("There are no rows of data.")
+        if end < len(days):
+            findings.append(finding("", "further tables in the file", "not read", days[kept[-1:]]))
+        body, days, lines = body[kept], days[kept], lines[kept]
+    check_fields(body, lines)
+    cells = pl.DataFrame([body.get_column(str(at)) for at in numbers])
+    values, percent = read_numbers(
+        cells,
+        layout.decimal,
+        grid.decimal,
+        lambda row, at: f"Row {lines[row]}, column {layout.title(numbers[at])},",
+    )
+    asset = (
+        layout.asset if layout.asset is not None else _unnamed_assets(body, days, layout, reading)
+    )
+    if asset is None:
+        _check_other_dates(body, days, layout, reading)
+        if not layout.field_name and not reading.layout:
+            _check_not_bars(values, list(layout.numbers.values()))
+        table = _wide(days, _asset_names(layout, values, name), values, lines)
+        if not layout.field_name:
+            findings += [
+                finding(text, "column of text", "not read", table.dates)
+                for text in layout.texts.values()
+            ]
+    else:
+        table = _long(days, body[str(asset)], values, lines, layout)
+    field_name = layout.field_name or ("" if asset is None else layout.numbers[numbers[0]])
+    table = replace(
+        table, field_name=field_name, percent=percent, findings=table.findings + findings
+    )
+    return _without_codes(table)
+
+
+def check_fields(body: pl.DataFrame, lines: np.ndarray) -> None:
+    """Refuse a row with too few or too many fields: its numbers may be in the wrong columns."""
+    if "fields" in body.columns and len(odd := body["fields"].is_not_null().arg_true()):
+        row = odd[0]
+        cause = (
+            "Is the file cut off?" if row == len(body) - 1 else "Is a separator missing or extra?"
+        )
+        raise DataError(
+            f"Row {lines[row]} has {body['fields'][row]} fields, unlike the header. {cause}"
+        )
+
+
+def _upright(grid: Grid, reading: Reading) -> Grid:
+    """The grid with dates down its rows, if they run across its header."""
+    for at, row in enumerate(grid.head[:10]):
+        cells = [cell.strip() for cell in row]
+        tail = [cell for cell in cells if cell][1:][-4:]
+        if len(tail) > 1 and all(not is_number(c) or "-" in c for c in tail):
+            dated = [n for n, cell in enumerate(cells[:20]) if is_date(cell, reading)]
+            if dated and dated[0] > 0 and all(is_date(cell, reading) for cell in tail):
+                body = grid.body(at + 1, [0], range(dated[0], len(row)))
+                names = [label(str(cell or "")) for cell in body["0"]]
+                body = body.drop("0", "fields", strict=False).cast(pl.String).transpose()
+                turned = as_grid(body.insert_column(0, pl.Series("date", cells[dated[0] :])))
+                return replace(
+                    turned, head=[["date", *names], *turned.head[1:]], decimal=grid.decimal
+                )
+        if any(is_date(cell, reading) for cell in cells[:1]):
+            break
+    return grid
+
+
+def _end_of_table(body: pl.DataFrame, dated: np.ndarray, layout: Layout, lines: np.ndarray) -> int:
+    """Where the table ends. Rows with no date must be blank, comments, headers or a footer."""
+    columns = [layout.date, *layout.numbers]
+    undated = np.flatnonzero(~dated)
+    last = np.flatnonzero(dated).max(initial=-1)
+    headers = [[row[at] for at in columns] for row in layout.header]
+    rows = body[undated].select(map(str, columns)).cast(pl.String).fill_null("").iter_rows()
+    last_blank = -2
+    for at, row in zip(undated, rows, strict=True):
+        text, *cells = map(label, row)
+        has_numbers = any(map(is_number, cells))
+        if is_null(text) and not has_numbers:
+            last_blank = at
+        elif text.startswith("#") or [text, *cells] in headers:
+            continue
+        elif last_blank == at - 1 and not layout.date_named and not has_numbers and at < last:
+            return int(at)  # a title between tables, as in Ken French's files
+        elif (
+            at < last
+            or not text
+            or re.fullmatch(r"[\d/.:\sT+-]+", text)
+            or (has_numbers and re.search(r"\d{4}", text))
+        ):
+            if last_blank == at - 1 and at > last and not has_numbers:
+                continue
+            raise DataError(
+                f"Row {lines[at]} holds {text!r:.60} where a date belongs, in column "
+                f"{layout.title(layout.date)}. Correct it, or set dayfirst or date_format."
+            )
+        elif not has_numbers:
+            break
+    return len(body)
+
+
+def _unnamed_assets(
+    body: pl.DataFrame, days: np.ndarray, layout: Layout, reading: Reading
+) -> int | None:
+    """The column of text that tells apart the rows of one date, if there is one."""
+    if not layout.texts or reading.layout:
+        return None
+    counts = {at: body[str(at)].n_unique() for at in layout.texts}
+    column = max(counts, key=counts.__getitem__)
+    return column if counts[column] > 1 and len(np.unique(days)) < 0.9 * len(days) else None
+
+
+def _check_other_dates(
+    body: pl.DataFrame, days: np.ndarray, layout: Layout, reading: Reading
+) -> None:
+    for at in layout.other_dates if len(layout.numbers) > 1 and not reading.date_column else ():
+        others = read_dates(body[str(at)], reading, True)
+        if at < max(layout.numbers) and ((others != days) & ~np.isnat(others)).any():
+            raise DataError(
+                f"Columns {layout.date + 1} and {at + 1} hold different dates. Set date_column to "
+                "the one that dates every number, or give each asset a file of its own."
+            )
+
+
+def _check_not_bars(values: np.ndarray, names: list[str]) -> None:
+    """Refuse the open, high, low and close of one asset under names that are not known.
+
+    One column is then always the highest and one the lowest, about a day's move apart.
+    """
+    if not 3 <= len(names) <= 12:
+        return
+    values = values[(values[:, :4] > 0).all(axis=1)][:500]
+    tickers = all(name.isascii() and (name.isupper() or name[-1:].isdigit()) for name in names)
+    if len(values) < (30 if tickers else 8):
+        return
+    for centre in values.T:
+        near = values[
+            :, (np.abs(values - centre[:, None]) < 0.25 * centre[:, None]).mean(axis=0) > 0.9
+        ]
+        if not 3 <= near.shape[1] <= 7:
+            continue
+        # An adjusted close may lie outside the range, so the range need hold only three columns.
+        above = (near[:, :, None] >= near[:, None, :]).mean(axis=0) > 0.98
+        for high, low in np.argwhere(above):
+            inside = np.count_nonzero(above[high] & above[:, low])
+            gap, move = near[:, high] - near[:, low], np.abs(np.diff(near[:, high]))
+            if inside >= min(4, near.shape[1]) and 0 < np.median(gap) < 5 * np.median(move):
+                raise DataError(
+                    f"The columns {listed(names, 12)} look like one asset's open, high, low and "
+                    'close. Set column to the close, or layout="wide" if they are assets.'
+                )
+
+
+def _asset_names(layout: Layout, values: np.ndarray, name: str) -> list[str]:
+    names = list(layout.numbers.values())
+    if names == [""]:
+        return [name or layout.field_name or "value"]
+    if "" in names:
+        raise DataError(f"Column {list(layout.numbers)[names.index('')] + 1} names no asset.")
+    return names
+
+
+def _wide(days: np.ndarray, names: list[str], values: np.ndarray, lines: np.ndarray) -> Table:
+    dates, rows = np.unique(days, return_inverse=True)
+    assets = {name: at for at, name in enumerate(dict.fromkeys(names))}
+    if len(dates) == len(days) and len(assets) == len(names):
+        check_size(*values.shape)
+        return Table(dates, names, values if (dates == days).all() else values[days.argsort()])
+    columns = np.array([assets[name] for name in names])
+    return _filled(blank(dates, list(assets)), rows[:, None], columns, values, lines)
+
+
+def _long(
+    days: np.ndarray, column: pl.Series, values: np.ndarray, lines: np.ndarray, layout: Layout
+) -> Table:
+    if values.shape[1] > 1:
+        names = listed(map(layout.title, layout.numbers), 12)
+        raise DataError(f"Each asset has several numbers. Set column to one of {names}.")
+    codes, texts = distinct(column)
+    assets, places = np.unique(
+        np.array([label(text) for text in texts], object), return_inverse=True
+    )
+    columns = places.astype(np.int32)[codes]
+    if assets[0] == "":
+        raise DataError(f"Row {lines[columns.argmin()]} names no asset.")
+    first = days.min()
+    offsets = (days - first).view(np.int64)
+    present = np.bincount(offsets) > 0
+    rows = (np.cumsum(present, dtype=np.int32) - 1)[offsets]
+    table = blank(first + np.flatnonzero(present), assets.tolist())
+    return _filled(table, rows, columns, values[:, 0], lines)
+
+
+def _filled(
+    table: Table, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, lines: np.ndarray
+) -> Table:
+    width = values.size // len(lines)
+    repeats = fill(table, rows, columns, values, lambda n: f"row {lines[n // width]}")
+    if len(repeats):
+        table.findings.append(
+            finding("", "repeated row or column", "read once", np.unique(repeats))
+        )
+    return table
+
+
+def _without_codes(table: Table) -> Table:
+    lowest, highest = np.fmin.reduce(table.values, None), np.fmax.reduce(table.values, None)
+    if np.isnan(lowest):
+        raise DataError("Every number is missing.")
+    if np.isinf(lowest) or np.isinf(highest):
+        table = table.without(np.isinf(table.values), "infinite value")
+    crsp = role(table.field_name) == "total return"
+    codes = np.array((*NULL_CODES, -44, -55, -66, -77, -88, -99) if crsp else NULL_CODES)
+    if table.percent:
+        codes *= 0.01
+    if lowest <= codes.max() * (1 - 1e-6):
+        flags = np.isin(table.values.astype(np.float32), codes.astype(np.float32))
+        table = table.without(flags, "code for a missing value")
+    return table

@@ -1,0 +1,107 @@
+"""The base of sources that read a file, or a folder of files."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from riskframe.data.tables.grid import Grid, as_grid
+from riskframe.data.tables.reading import Reading
+from riskframe.data.tables.words import PRICED, label
+from riskframe.errors import DataError, suggest
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from riskframe.data.tables.table import Table
+
+
+@dataclass(frozen=True)
+class FileSource(Reading):
+    """A source for one file format. A subclass sets ``name`` and ``suffixes``, and has `read`."""
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    #: A file, or a folder of files.
+    path: Path
+
+    def read(self, file: Path) -> Any:
+        """The cells of one file: a pandas or polars frame, or a `Grid`."""
+        raise NotImplementedError
+
+    def load(self) -> xr.DataArray:
+        """Simple returns by date and asset."""
+        from riskframe.data.tables.table import errors_in
+        from riskframe.data.values import to_returns
+
+        with errors_in(self.path):
+            return to_returns(self.table(PRICED), self)
+
+    def grid(self, file: Path) -> Grid:
+        """The cells of one file."""
+        try:
+            if not file.stat().st_size:
+                raise DataError("It is empty.")
+            return as_grid(self.read(file))
+        except OSError as error:
+            raise DataError(f"It cannot be read: {error.strerror or error}.") from error
+
+    def table(self, roles: tuple[str, ...]) -> Table:
+        """The numbers of the file, or of all the files in the folder."""
+        from riskframe.data.tables.dated import read_dated
+        from riskframe.data.tables.table import combine, errors_in
+
+        def one(file: Path) -> Table:
+            with errors_in(file):
+                return read_dated(self.grid(file), self, roles, self.stem(file))
+
+        path = existing(self.path)
+        if not path.is_dir():
+            return one(path)
+        files = [file for file in data_files(path) if self.reads(file)]
+        if not files:
+            raise DataError(f"The folder has no file that ends in {' or '.join(self.suffixes)}.")
+        with ThreadPoolExecutor(2) as pool:
+            tables = dict(zip(files, pool.map(one, files), strict=True))
+        if _same_column(list(tables.values())):
+            tables = {file: replace(t, assets=[self.stem(file)]) for file, t in tables.items()}
+        return combine({file.name: table for file, table in tables.items()})
+
+    @classmethod
+    def reads(cls, file: Path) -> bool:
+        """Whether a file's name is of this format."""
+        return file.name.lower().endswith(cls.suffixes)
+
+    def stem(self, file: Path) -> str:
+        """A file's name without its format: BRK.B for BRK.B.csv.gz."""
+        sizes = [len(suffix) for suffix in self.suffixes if file.name.lower().endswith(suffix)]
+        return label(file.name[: -max(sizes)] if sizes else file.stem)
+
+
+def existing(path: Path) -> Path:
+    """The path of a file or folder that is there."""
+    path = path.expanduser()
+    if path.exists():
+        return path
+    nearby = [file.name for file in path.parent.glob("*")]
+    hint = suggest(path.name, nearby) if nearby else ""
+    raise DataError(f"{path} does not exist. {hint if hint.startswith('Did') else ''}".strip())
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The files in a folder, without hidden ones, notes and the lock files of spreadsheets."""
+    skipped = (".", "~$", "readme", "license", "licence")
+    return sorted(
+        f for f in folder.iterdir() if f.is_file() and not f.name.lower().startswith(skipped)
+    )
+
+
+def _same_column(tables: list[Table]) -> bool:
+    """Whether each file holds one column of the same name, over dates that mostly overlap."""
+    if len(tables) < 2 or any(t.assets != tables[0].assets[:1] or t.field_name for t in tables):
+        return False
+    import numpy as np
+
+    dates = np.concatenate([table.dates for table in tables])
+    return len(np.unique(dates)) < 0.9 * len(dates)

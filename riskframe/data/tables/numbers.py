@@ -1,0 +1,150 @@
+"""Numbers as they are typed: currency signs, separators, percents and null markers."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import polars as pl
+
+from riskframe.data.tables.words import CURRENCY_CODES
+from riskframe.errors import DataError
+
+#: Text that stands for no number. A lone capital is one of CRSP's or SAS's codes.
+_NULL = (
+    r"^(?:[-–—.?*]*|\.?[A-Z]|(?i:n[./]?[ad]\.?|-?nan|nat|null|none|nil|missing|k\.a\.|<na>|\\n)"
+    r"|#(?:N/A|NV|NA|DIV/0|VALUE|REF|NUM|NAME|NULL|WERT|ERROR).*|\$\$ER.*)$"
+)
+_CURRENCY = rf"(?:US|[ACRS]|AU|HK|NZ)?[$€£¥₹₩₽₺₪¢円元]|{CURRENCY_CODES}|kr\.?|zł|Fr\."
+_GROUPING = r"[\s'’]"
+_SCALES = {"%": 0.01, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bp": 1e-4, "bps": 1e-4}
+_SCALE = "|".join(_SCALES)
+_is_null = re.compile(_NULL).match
+_decoration = re.compile(rf"{_CURRENCY}|{_GROUPING}|[-−–+()]|(?:{_SCALE})$")
+_digits = re.compile(r"[.,]?\d[\d.,]*(?:[eE]\d+)?|(?i:inf|infinity)").fullmatch
+
+
+def _proof(mark: str, other: str) -> str:
+    """Digits that can only be read with ``mark`` as the decimal mark."""
+    return (
+        rf"[{mark}](?:\d{{1,2}}|\d{{4,}})(?:[eE]|$)|(?:^0?|\d{{4}})[{mark}]\d"
+        rf"|[{other}]\d+[{mark}]|[{other}]\d+[{other}]\d{{3}}$"
+    )
+
+
+_PROOFS = {".": _proof(".", ","), ",": _proof(",", ".")}
+
+
+def is_null(cell: str) -> bool:
+    """Whether a cell is blank or a marker for a missing number."""
+    return bool(_is_null(cell))
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number in some spelling."""
+    return bool(_digits(cell) or _digits(_decoration.sub("", cell)))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark, if one of these numbers shows which it is."""
+    for cell in cells:
+        digits = _decoration.sub("", cell)
+        for mark, proof in _PROOFS.items():
+            if re.search(proof, digits) and _digits(digits):
+                return mark
+    return None
+
+
+def read_numbers(
+    frame: pl.DataFrame, mark: str | None, usual: str | None, place: Callable[[int, int], str]
+) -> tuple[np.ndarray, bool]:
+    """The (row, column) numbers of a frame, and whether they were written with percent signs.
+
+    ``mark`` is the decimal mark if it is known, and ``usual`` the one to assume if no number
+    shows it. ``place(row, column)`` names a cell in a message.
+    """
+    texts = [at for at, dtype in enumerate(frame.dtypes) if not dtype.is_numeric()]
+    if not texts:
+        if not all(dtype.is_float() for dtype in frame.dtypes):
+            frame = frame.cast(pl.Float64)
+        return frame.to_numpy(order="c", writable=True).astype(float, copy=False), False
+    columns, height = frame.get_columns(), frame.height
+    text = pl.concat([columns[at].cast(pl.String) for at in texts], rechunk=True)
+
+    def cell(at: int) -> str:
+        return f"{place(at % height, texts[at // height])} holds {text[at]!r:.60}"
+
+    numbers, percent = _parse(text, mark or _infer_mark(text, usual, cell), cell)
+    numbers, percent = numbers.reshape(len(texts), height), percent.reshape(len(texts), height)
+    bare = percent.any(axis=1, keepdims=True) & ~percent & (np.abs(numbers) > 0)
+    if bare.any():
+        raise DataError(
+            f"{cell(int(bare.argmax()))}, but others in that column have a percent sign. "
+            "Write them all the same way."
+        )
+    values = np.empty(frame.shape)
+    values[:, texts] = numbers.T
+    for at in set(range(frame.width)).difference(texts):
+        values[:, at] = columns[at].cast(pl.Float64).to_numpy()
+    return values, bool(percent.any())
+
+
+def _infer_mark(text: pl.Series, usual: str | None, cell: Callable[[int], str]) -> str:
+    digits = text.str.extract(r"([\d.,]*\d)")
+    for mark, proof in _PROOFS.items():
+        if digits.str.contains(proof).any():
+            return mark
+    # Points alone are decimals, unless whole numbers among them suggest 950 beside 1.050.
+    commas, points = digits.str.contains(",", literal=True), digits.str.contains(".", literal=True)
+    doubtful = commas | (points & bool(digits.str.contains(r"^[1-9]\d\d$").any()))
+    if usual is None and doubtful.any():
+        raise DataError(
+            f"{cell(doubtful.arg_true()[0])}, which may have a decimal mark or a thousands "
+            'separator. Set decimal="." or decimal=",".'
+        )
+    return usual or "."
+
+
+def _parse(text: pl.Series, mark: str, cell: Callable[[int], str]) -> tuple[np.ndarray, np.ndarray]:
+    quick = text.str.strip_chars()
+    if mark == ",":
+        quick = quick.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    parsed = quick.cast(pl.Float64, strict=False)
+    numbers, percent = parsed.to_numpy(writable=True), np.zeros(len(text), bool)
+    rest = (parsed.is_null() & text.is_not_null()).arg_true()
+    if len(rest):
+        found = _parse_decorated(text.gather(rest), mark)
+        if found["bad"].any():
+            at = rest[found["bad"].arg_true()[0]]
+            hint = f" with the decimal mark {mark!r}" if is_number(text[at].strip()) else ""
+            raise DataError(f"{cell(at)}, which is not a number{hint}. Correct it or blank it.")
+        numbers[rest], percent[rest] = found["number"].to_numpy(), found["percent"].to_numpy()
+    return numbers, percent
+
+
+def _parse_decorated(text: pl.Series, mark: str) -> pl.DataFrame:
+    group = "," if mark == "." else "."
+    typed, bare, scale = pl.col("typed"), pl.col("bare"), pl.col("scale")
+    shape = rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}})(?:[{mark}]\d*)?"
+    digits = bare.str.replace_all(group, "", literal=True).str.replace(mark, ".", literal=True)
+    number = pl.when(bare.str.contains(shape + r"(?:[eE][-+]?\d+)?$")).then(
+        digits.cast(pl.Float64, strict=False) * scale.replace_strict(_SCALES, default=1.0)
+    )
+    return (
+        pl.LazyFrame({"typed": text})
+        .select(typed.str.normalize("NFKC").str.strip_chars(' \t\r\n"'))
+        .with_columns(
+            bare=typed.str.replace_all(rf"{_CURRENCY}|{_GROUPING}", "")
+            .str.replace("[−–]", "-")
+            .str.replace(r"^\((.*)\)(%?)$|^([^-]+)-$", "-$1$2$3")
+        )
+        .with_columns(
+            bare=bare.str.replace(f"(?:{_SCALE})$", ""), scale=bare.str.extract(f"({_SCALE})$")
+        )
+        .with_columns(number=number)
+        .select(
+            "number",
+            percent=scale.is_in(["%", "bp", "bps"]).fill_null(False),
+            bad=pl.col("number").is_null() & ~typed.str.contains(_NULL),
+        )
+        .collect()
+    )

@@ -1,0 +1,46 @@
+"""The options that say how to read a table, where its contents do not."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from riskframe.errors import OptionError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a table. Whatever is left as None is worked out from the table."""
+
+    #: What the numbers are. "gross" is 1 plus the return.
+    values: Literal["prices", "returns", "percent", "log", "gross"] | None = None
+    #: The column to read where an asset has several, such as "close" or "volume".
+    column: str | None = None
+    date_column: str | None = None
+    asset_column: str | None = None
+    #: "wide" takes every column of numbers as an asset, whatever it is called.
+    layout: Literal["wide"] | None = None
+    #: Whether 01/02/2024 is in February.
+    dayfirst: bool | None = None
+    #: A ``strptime`` format, for dates that are spelled in no usual way.
+    date_format: str | None = None
+    #: The market's zone, for times that were converted to another.
+    timezone: str | None = None
+    decimal: Literal[".", ","] | None = None
+    #: Keep only these assets, in this order.
+    assets: list[str] | None = None
+    #: The first and last dates to keep.
+    start: date | None = None
+    end: date | None = None
+    periods_per_year: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.periods_per_year is not None and self.periods_per_year < 1:
+            raise OptionError(f"periods_per_year must be 1 or more, not {self.periods_per_year}.")
+        if self.timezone is not None:
+            try:
+                ZoneInfo(self.timezone)
+            except (KeyError, ValueError, OSError):
+                raise OptionError(
+                    f"There is no timezone {self.timezone!r}. Give a name like 'Asia/Tokyo'."
+                ) from None
