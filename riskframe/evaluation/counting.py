@@ -1,8 +1,8 @@
 """Counting factors in real returns: eigenvalues above the noise, once the noise is made even.
 
-The edge of pure noise is known only where all entries have one variance and thin tails. So days
-and assets are divided by the size of their residuals, residuals are clipped, and gaps take the
-factors' fit. None of that changes the rank of the common part.
+The edge of pure noise is known only where all entries have one variance and thin tails. So gaps
+take their expectation, days and assets are divided by the size of their residuals, and residuals
+are clipped. None of that changes the rank of the common part.
 """
 
 import numpy as np
@@ -11,12 +11,12 @@ import numpy as np
 MIN_DAYS, MIN_PRESENT = 40, 0.9
 #: Residuals are clipped at this many standard deviations.
 CLIP = 3.0
-#: How far a factor must be above the edge of the noise, in Tracy-Widom units.
-MARGIN = 3.0
+#: A factor must clear the edge of the noise by so many Tracy-Widom spreads, and then by this share.
+MARGIN, SLACK = 3.0, 0.05
 #: At least this share of variance is taken as noise, so that a singular market has an edge too.
-FLOOR = 1e-3
-#: How many times the residuals are evened out.
-PASSES = 2
+FLOOR = 0.01
+#: Residuals are taken from at most this many factors. The count itself has no such cap.
+_LEADING = 24
 
 
 def count_factors(returns: np.ndarray) -> np.ndarray:
@@ -35,74 +35,123 @@ def sliding_counts(returns: np.ndarray, window: int) -> np.ndarray:
     """
     steps = len(returns) - window
     days, assets = usable(returns[:window])
-    if days.sum() < max(MIN_DAYS, steps + 1) or assets.sum() < 2:
+    window = days.sum()
+    if window < max(MIN_DAYS, steps + 1) or assets.sum() < 2:
         return np.full(steps + 1, np.nan)
-    panel = returns[np.append(days, np.ones(steps, dtype=bool))].compress(assets, axis=1)
-    window = len(panel) - steps
-    present = ~np.isnan(panel)
-    panel = _standardised(panel, present, window)
-    for _ in range(PASSES):
-        panel = _evened(panel, present, window)
-    count, edge = _above_noise(np.linalg.eigvalsh(_gram(panel[:window])), panel[:window].shape)
-    return count + _changes(panel, window, edge)
+    rows = np.append(days, np.ones(steps, dtype=bool))
+    panel = _Panel(returns.compress(assets, axis=1)[rows], window)
+    for _ in range(1 + (assets.sum() > 2 * window)):  # a wide panel shows smaller unevenness
+        panel.standardise()
+        panel.fill()
+        panel.even()
+    even = panel.values.astype(float)
+    gram = _gram(even[:window])
+    count, edge = _above_noise(np.linalg.eigvalsh(gram)[::-1], gram.trace(), window, assets.sum())
+    return count + _changes(even, window, edge)
 
 
 def usable(window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the days and assets that are nearly complete. Constant assets are left out."""
-    present = ~np.isnan(window)
-    breadth = present.sum(axis=1)
+    breadth = (~np.isnan(window)).sum(axis=1)
     days = 2 * breadth > np.median(breadth)
     window = window[days]
     top, bottom = np.fmax.reduce(window, initial=-np.inf), np.fmin.reduce(window, initial=np.inf)
-    return days, (top > bottom) & (present[days].sum(axis=0) >= MIN_PRESENT * days.sum())
+    return days, (top > bottom) & ((~np.isnan(window)).sum(axis=0) >= MIN_PRESENT * len(window))
 
 
-def _standardised(panel: np.ndarray, present: np.ndarray, window: int) -> np.ndarray:
-    """Centred returns whose assets, days and assets again have a size of 1."""
-    panel = np.where(present, panel, 0)
-    panel -= panel[:window].sum(axis=0) / present[:window].sum(axis=0) * present
-    panel /= np.abs(panel[:window]).mean(axis=0)
-    panel /= _root(np.abs(panel).mean(axis=1, keepdims=True) ** 2)
-    return panel / _root((panel[:window] ** 2).mean(axis=0))
+class _Panel:
+    """Returns being evened out. Their first ``window`` rows alone set anything about an asset."""
+
+    def __init__(self, returns: np.ndarray, window: int) -> None:
+        self.window = window
+        self.missing = np.isnan(returns)
+        self.values = returns.astype(np.float32)
+        self.values[self.missing] = 0
+        self._counts = window - self.missing[:window].sum(axis=0, dtype=np.float32)
+        breadth = returns.shape[1] - self.missing.sum(axis=1, dtype=np.float32)
+        self._breadth = breadth.clip(1)
+        self._ones = np.sign(breadth)  # divided along with the days
+        sizes = np.abs(self.values)
+        self._divide_days(sizes @ (1 / self._by_asset(sizes)) / self._breadth)
+
+    def standardise(self) -> None:
+        """Give each asset a variance of 1."""
+        self.values /= _positive(np.sqrt(self._by_asset(self.values**2)))
+
+    def fill(self) -> None:
+        """Put into each gap its expectation, given the factors and the day's other returns."""
+        days, assets = self.missing.any(axis=1), self.missing.any(axis=0)
+        if not days.any():
+            return
+        basis, noise_to_signal = self._factors()
+        rank, missing = basis.shape[1], self.missing[days]
+        outer = (basis[assets, :, None] * basis[assets, None, :]).reshape(assets.sum(), rank**2)
+        lost = (missing[:, assets] @ outer).reshape(len(missing), rank, rank)
+        seen = self.values[days] * ~missing
+        scores = np.linalg.solve(np.diag(1 + noise_to_signal) - lost, (seen @ basis)[..., None])
+        self.values[days] = seen + scores[..., 0] @ basis.T * missing
+
+    def even(self) -> None:
+        """Clip the residuals, and divide days and assets by their size."""
+        basis, _ = self._factors()
+        scores = self.values @ basis
+        common = scores @ basis.T
+        residuals = self.values - common
+        squares = residuals**2 + FLOOR
+        # As if each asset were left out of the fit, lest one that is all noise become a factor.
+        unfitted = (1 - (basis**2).sum(axis=1)).clip(0.05) ** 2
+        assets = self._by_asset(squares) / unfitted
+        days = squares @ (1 / assets) / self._breadth
+        fitted = scores[: self.window] ** 2
+        days[: self.window] /= (1 - (fitted / fitted.sum(axis=0)).sum(axis=1)).clip(0.05)
+        bound = np.outer(CLIP * np.sqrt(days), np.sqrt(assets))
+        residuals = np.maximum(np.minimum(residuals, bound), -bound)
+        self.values = common + residuals
+        self._divide_days(np.sqrt(days))
+        squares = (residuals**2 + FLOOR) / days[:, None]
+        self.values /= np.sqrt(self._by_asset(squares) / unfitted)
+
+    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The clear factors' (asset, factor) basis and their noise over signal, roughly.
+
+        Three steps of subspace iteration find them, from evenly spaced days.
+        """
+        past = self.values[: self.window]
+        basis = past[np.linspace(0, len(past) - 1, min(_LEADING, past.shape[1]), dtype=int)].T
+        for _ in range(3):
+            basis = np.linalg.qr(past.T @ (past @ basis))[0]
+        scores = past @ basis
+        values, turn = np.linalg.eigh(scores.T @ scores)
+        values, total = values[::-1], np.vdot(past, past)
+        count, _ = _above_noise(values, total, *past.shape)
+        noise = max(total - values[:count].sum(), FLOOR * total) / (past.shape[1] - count)
+        return basis @ turn[:, ::-1][:, :count], noise / (values[:count] - noise)
+
+    def _divide_days(self, sizes: np.ndarray) -> None:
+        """Divide, and take out each asset's mean with the days so weighted."""
+        self.values /= _positive(sizes)[:, None]
+        self._ones /= _positive(sizes)
+        past = self._ones[: self.window]
+        self.values -= np.outer(self._ones, past @ self.values[: self.window] / (past @ past))
+
+    def _by_asset(self, values: np.ndarray) -> np.ndarray:
+        return values[: self.window].sum(axis=0) / self._counts
 
 
-def _evened(panel: np.ndarray, present: np.ndarray, window: int) -> np.ndarray:
-    """The panel again, with residuals from its clear factors that are clipped and of size 1."""
-    past = panel[:window]
-    values, vectors = np.linalg.eigh(_gram(past))
-    count, _ = _above_noise(values, past.shape)
-    basis = vectors[:, len(values) - count :]
-    if len(values) < past.shape[1]:
-        basis = past.T @ basis / np.sqrt(values[len(values) - count :])
-    common = panel @ basis @ basis.T
-    residuals = (panel - common) * present
-    squares = residuals**2
-    floor = FLOOR * (past**2).mean()
-    own = (1 - (basis**2).sum(axis=1)).clip(0.05) ** 2
-    assets = squares[:window].sum(axis=0) / present[:window].sum(axis=0) / own + floor
-    days = (squares + floor) @ (1 / assets) / present.sum(axis=1).clip(1)
-    size = np.sqrt(days[:, None] * assets)
-    residuals = (residuals / size).clip(-CLIP, CLIP)
-    assets = np.sqrt(
-        (residuals[:window] ** 2 + floor / size[:window] ** 2).sum(axis=0)
-        / present[:window].sum(axis=0)
-        / own
-    )
-    return (common / size + residuals) / assets
-
-
-def _above_noise(values: np.ndarray, shape: tuple[int, ...]) -> tuple[int, float]:
-    """How many of a Gram matrix's ascending eigenvalues are factors, and the edge of the rest.
+def _above_noise(values: np.ndarray, total: float, days: int, assets: int) -> tuple[int, float]:
+    """How many of a Gram matrix's leading eigenvalues are factors, and the edge of the rest.
 
     With k factors out, the rest is a T - k by N - k matrix of noise. Its largest eigenvalue is near
-    σ²(√T + √N)², with a spread of σ²(√T + √N)(1/√T + 1/√N)^⅓.
+    σ²(√T + √N)², with a spread of σ²(√T + √N)(1/√T + 1/√N)^⅓. The edge is k/N higher again, as
+    each factor makes the assets' own variances less certain.
     """
     removed = np.arange(len(values))
-    days, assets = np.sqrt(shape[0] - removed), np.sqrt(shape[1] - removed)
-    rest = np.cumsum(values)[::-1]
-    noise = np.maximum(rest / (days * assets) ** 2, FLOOR * rest[0] / np.prod(shape))
-    edges = noise * (days + assets) * (days + assets + MARGIN * np.cbrt(1 / days + 1 / assets))
-    count = int(np.argmax(values[::-1] <= edges))
+    root_t, root_n = np.sqrt(days - removed), np.sqrt(assets - removed)
+    rest = total - np.cumsum(values) + values
+    noise = np.maximum(rest / (root_t * root_n) ** 2, FLOOR * total / (days * assets))
+    reach = root_t + root_n + MARGIN * np.cbrt(1 / root_t + 1 / root_n)
+    edges = noise * (root_t + root_n) * reach * (1 + SLACK + removed / assets)
+    count = int(np.cumprod(values[:-1] > edges[:-1]).sum())
     return count, edges[count]
 
 
@@ -130,5 +179,5 @@ def _gram(matrix: np.ndarray) -> np.ndarray:
     return matrix.T @ matrix if matrix.shape[1] <= len(matrix) else matrix @ matrix.T
 
 
-def _root(squares: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.where(squares > 0, squares, 1))
+def _positive(sizes: np.ndarray) -> np.ndarray:
+    return np.where(sizes > 0, sizes, 1)

@@ -98,6 +98,8 @@ def _checked(name: str, value: Any, block: Block, model: xr.Dataset, labels: dic
             known["date"] = block.dates
         labels.update({dim: value[dim].values for dim in value.indexes if dim not in known})
         metric = (value.reindex(known) if known else value).variable
+    elif isinstance(value, xr.Variable):
+        metric = value
     elif isinstance(value, tuple):
         metric = xr.Variable(*value)
     elif np.ndim(value) == 1:

@@ -34,19 +34,21 @@ def count_marchenko_pastur(spectra: np.ndarray, days: int) -> np.ndarray:
 def loading_entropy(loadings: np.ndarray, factors: np.ndarray | int | None = None) -> np.ndarray:
     """H = -Σₘ αₘ log αₘ / log M with αₘ = |βₘ| / Σ|β|, Eq. 16 and 17 of Negrete and Ramos.
 
-    ``loadings`` are (..., asset, factor), of which the first ``factors`` (...) count. H is 0 for an
-    asset on one factor and 1 for equal loadings. It is NaN for M ≤ 1, and for no loadings.
+    ``loadings`` are (..., asset, factor). M counts the factors on which any asset loads, among the
+    first ``factors`` (...) if that is given. H is 0 for an asset on one factor and 1 for equal
+    loadings. It is NaN for M ≤ 1, and for an asset with no loadings.
     """
-    width = np.shape(loadings)[-1]
-    counts = np.minimum(width if factors is None else factors, width)[..., None]
-    sizes = np.abs(np.asarray(loadings, dtype=float)[..., : counts.max(initial=0)])
-    used = (np.arange(sizes.shape[-1]) < counts)[..., None].astype(float)
-    total = (sizes @ used)[..., 0]
+    sizes = np.abs(np.asarray(loadings, dtype=float))
+    used = (sizes > 0).any(axis=-2)
+    if factors is not None:
+        used &= np.arange(used.shape[-1]) < np.asarray(factors)[..., None]
+    counts, weights = used.sum(axis=-1, keepdims=True), used[..., None].astype(float)
     logs = sizes + np.finfo(float).tiny
     np.log(logs, out=logs)
     logs *= sizes
+    total = (sizes @ weights)[..., 0]
     with np.errstate(divide="ignore", invalid="ignore"):
-        entropy = (np.log(total) - (logs @ used)[..., 0] / total) / np.log(counts)
+        entropy = (np.log(total) - (logs @ weights)[..., 0] / total) / np.log(counts)
     return np.where(counts > 1, entropy.clip(0, 1), np.nan)
 
 

@@ -52,12 +52,14 @@ def _in_sample(block: Block, returns: np.ndarray, within: np.ndarray) -> np.ndar
     whole = block.covered @ (returns**2).T  # (date, day)
     explained = np.zeros_like(whole)
     gaps = (~present[:, block.covered.any(axis=0)]).any()
-    active = block.read("active_factors")
     for part in block.parts():
-        if not (factors := int(active[part].max())):
+        loadings = block.read("loadings")[part]
+        used = (np.abs(loadings) > 0).any(axis=(0, 1))
+        if not (factors := used.sum()):
             continue
-        loadings = block.read("loadings")[part, :, :factors].mT
-        basis = _orthonormal(np.where(block.covered[part, None], loadings, 0))
+        loadings = loadings.compress(used, axis=-1)
+        loadings[~block.covered[part]] = 0
+        basis = _orthonormal(loadings.mT)
         days = within[part].any(axis=0)
         days = slice(days.argmax(), days.argmax() + days.sum())
         scores = basis.reshape(-1, basis.shape[-1]) @ returns[days].T

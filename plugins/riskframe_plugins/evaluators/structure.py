@@ -20,8 +20,8 @@ class Entropy:
     name = "entropy"
 
     def evaluate(self, block: Block) -> dict:
-        loadings, active = block.read("loadings"), block.read("active_factors")
-        parts = [evaluation.loading_entropy(loadings[part], active[part]) for part in block.parts()]
+        loadings = block.read("loadings")
+        parts = [evaluation.loading_entropy(loadings[part]) for part in block.parts()]
         return {"entropy": (("date", "asset"), np.concatenate(parts))}
 
 
