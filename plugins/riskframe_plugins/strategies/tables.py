@@ -1,0 +1,96 @@
+"""Strategies that follow the user's own table. Each reads only the latest row up to the date."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import riskframe as rf
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class TargetWeights:
+    """Given weights: a (date, asset) table, traded on its own dates, or one fixed set."""
+
+    name = "target_weights"
+
+    def __init__(self, weights: Path | Any) -> None:
+        self._rows = _Rows(weights, rf.load_weights, rf.load_holdings)
+        self._rows.drop_unused()
+        self.rebalance = self._rows.dates
+        self.named_assets = self._rows.assets
+
+    def weights(self, past: "rf.Past") -> "pd.Series | None":
+        return self._rows.latest(past.date)
+
+
+@dataclass
+class MeanVariance:
+    """Maximises μᵀw − (risk_aversion / 2) wᵀΣw over a year, where μ is the user's signal.
+
+    ``signal`` holds expected yearly returns by date and asset, or one fixed set. A blank is no
+    view, which is zero. The weights sum to ``net``. With ``holding_days``, a trade is made only
+    if it repays its cost in that time.
+    """
+
+    name = "mean_variance"
+    signal: Path | Any
+    risk_aversion: float = 5.0
+    net: float = 1.0
+    holding_days: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.risk_aversion > 0 or (self.holding_days is not None and self.holding_days <= 0):
+            raise ValueError("risk_aversion and holding_days must be positive.")
+        self._rows = _Rows(self.signal, rf.load_table, _numbers)
+
+    def weights(self, past: "rf.Past") -> "rf.Objective | None":
+        if (signal := self._rows.latest(past.date)) is None:
+            return None
+        columns = signal.index.get_indexer(past.assets)
+        if (columns < 0).all():
+            raise rf.DataError(f"the signal names none of its assets, such as {past.assets[0]}.")
+        expected = np.where(columns < 0, 0, signal.to_numpy()[columns])
+        return rf.Objective(expected, self.risk_aversion, self.net, self.holding_days)
+
+
+class _Rows:
+    """A table of numbers by asset, with dates or without. Runs can share it."""
+
+    def __init__(self, source: Any, load_dated: Any, load_fixed: Any) -> None:
+        if isinstance(source, dict) or getattr(source, "ndim", 2) == 1:
+            table = load_fixed(source)
+        else:
+            try:
+                table = load_dated(source)
+            except rf.DataError as error:
+                try:
+                    table = load_fixed(source)
+                except rf.RiskframeError:
+                    raise error from None
+        if table.ndim == 2:
+            table = table.dropna(how="all").fillna(0.0)
+        self.dates = table.index if table.ndim == 2 else None
+        self.assets = table.axes[-1]
+        self._values = np.atleast_2d(np.ascontiguousarray(table.to_numpy(float)))
+
+    def drop_unused(self) -> None:
+        """Forget the assets that are always zero, which the model then need not have."""
+        if not (used := self._values.any(axis=0)).all():
+            self.assets, self._values = self.assets[used], self._values[:, used]
+
+    def __deepcopy__(self, memo: dict) -> "_Rows":
+        return self
+
+    def latest(self, date: "pd.Timestamp") -> "pd.Series | None":
+        import pandas as pd
+
+        row = 0 if self.dates is None else self.dates.searchsorted(date, side="right") - 1
+        return None if row < 0 else pd.Series(self._values[row], self.assets, copy=False)
+
+
+def _numbers(source: Any) -> "pd.Series":
+    return rf.load_holdings(source, values="weights")

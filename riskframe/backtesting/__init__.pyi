@@ -1,0 +1,13 @@
+from .episodes import EPISODES as EPISODES
+from .episodes import Episode as Episode
+from .episodes import resolve_episodes as resolve_episodes
+from .plan import Plan as Plan
+from .plan import backtest as backtest
+from .plan import prepare as prepare
+from .tables import COLUMNS as COLUMNS
+from .tables import attribution_table as attribution_table
+from .tables import by_episode as by_episode
+from .tables import calendar_returns as calendar_returns
+from .tables import drawdowns as drawdowns
+from .tables import events as events
+from .tables import summary as summary

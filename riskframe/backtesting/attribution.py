@@ -1,0 +1,83 @@
+"""Where each day's return came from, and how much risk was forecast for it.
+
+With w the weights at the close before, factor k contributes (Bᵀw)ₖ fₖ and specific return wᵀε.
+Both count only holdings that the model explains on that date. The others are uncovered.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from riskframe.backtesting.past import BLOCK, History
+
+#: A forecast stands for a portfolio only if it covers this share of its gross weight.
+LEAST_COVERED = 0.95
+
+
+def mostly_covered(sizes: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """Whether each portfolio, given as absolute weights, has a forecast."""
+    return (sizes * covered).sum(axis=-1) >= LEAST_COVERED * sizes.sum(axis=-1)
+
+
+def explain(history: History, rows: slice, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Exposures and leverage after each close, and the parts and variance of each return."""
+    dates, factors = len(weights), len(history.factors)
+    parts = {name: np.zeros(dates + 1) for name in ("specific", "uncovered", "variance")}
+    parts["factors"] = np.zeros((dates + 1, factors))
+    parts["variance"][0] = np.nan
+    exposures, leverage = np.zeros((dates, factors)), np.zeros(dates)
+    for edge in range(rows.start - rows.start % BLOCK, rows.stop, BLOCK):
+        start, stop = max(edge, rows.start), min(edge + BLOCK, rows.stop)
+        here = slice(start - rows.start, stop - rows.start)
+        exposures[here], leverage[here], ahead = _block(history, start, stop, weights[here])
+        for name, values in ahead.items():
+            parts[name][here.start + 1 : here.start + 1 + len(values)] = values
+    aligned = {name: values[:dates] for name, values in parts.items()}
+    return aligned | {"exposures": exposures, "leverage": leverage}
+
+
+def _block(
+    history: History, start: int, stop: int, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """Exposures and leverage at these closes, and what the weights do over the next date."""
+
+    def read(name: str) -> np.ndarray:
+        return history.model.variables[name][start:stop].values
+
+    def following(name: str) -> np.ndarray:
+        values = history.array(name)[start + 1 : stop + 1]
+        missing = np.full((stop - start - len(values), values.shape[1]), np.nan)
+        return np.concatenate([values, missing]) if len(missing) else values
+
+    covered, loadings, sizes = history.covered[start:stop], read("loadings"), np.abs(weights)
+    known = (weights != 0) & covered
+    book = _as_rows(weights, known)
+    exposures = book @ _stacked(loadings)
+    terms = np.hstack([exposures, book @ _stacked(read("adjustment_loadings"))])
+    common = np.vecdot(terms, np.matvec(np.nan_to_num(read("factor_covariance")), terms))
+    variance = common + np.vecdot(weights**2, np.where(known, read("specific_variance"), 0))
+    variance[~(mostly_covered(sizes, covered) & known.any(axis=1))] = np.nan
+
+    residuals, returns = following("residuals"), following("returns")
+    explained = known & ~np.isnan(residuals)
+    silent = _as_rows(weights, known & ~explained) @ _stacked(loadings)
+    ahead = {
+        "factors": (exposures - silent) * np.nan_to_num(following("factor_returns")),
+        "specific": np.vecdot(weights, np.where(explained, residuals, 0)),
+        "uncovered": np.vecdot(weights, np.where(explained | np.isnan(returns), 0, returns)),
+        "variance": variance,
+    }
+    return exposures, sizes.sum(axis=1), ahead
+
+
+def _as_rows(weights: np.ndarray, used: np.ndarray) -> sparse.csr_array:
+    """Weights as a sparse matrix that multiplies a stacked cube.
+
+    The product reads only the rows in use, so the cube's NaNs need no pass to clear them.
+    """
+    cells = np.flatnonzero(used)
+    starts = cells.searchsorted(np.arange(len(used) + 1) * used.shape[1])
+    return sparse.csr_array((weights.ravel()[cells], cells, starts), (len(used), used.size))
+
+
+def _stacked(cube: np.ndarray) -> np.ndarray:
+    return cube.reshape(cube.shape[0] * cube.shape[1], cube.shape[2])

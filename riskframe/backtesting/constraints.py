@@ -1,0 +1,150 @@
+"""The constraints that a user can set, and the limits that they put on one trade."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskframe.backtesting.inputs import Data, by_asset, check_range, spread
+from riskframe.backtesting.limits import Box, Distance, Limit, Linear, Risk
+from riskframe.data import loading
+from riskframe.errors import DataError, OptionError, listed, suggest
+from riskframe.risk.form import FactorForm
+
+Bounds = tuple[float, float]
+
+
+@dataclass
+class Constraints:
+    """The options of a backtest that limit the weights. They apply to any strategy."""
+
+    long_only: bool | None = None
+    min_weight: Data = None
+    max_weight: Data = None
+    max_leverage: float | None = None
+    max_turnover: float | None = None
+    factor_bounds: dict[str, Bounds] | None = None
+    groups: Data = None
+    group_bounds: Bounds | dict[str, Bounds] | None = None
+    max_tracking_error: float | None = None
+    target_volatility: float | None = None
+
+    def __post_init__(self) -> None:
+        self.min_weight = by_asset("min_weight", self.min_weight)
+        self.max_weight = by_asset("max_weight", self.max_weight)
+        hint = "Write 5% as 0.05."
+        check_range("min_weight", self.min_weight, -2, 2, hint)
+        check_range("max_weight", self.max_weight, -2, 2, hint)
+        check_range("max_leverage", self.max_leverage, 1e-6)
+        check_range("max_turnover", self.max_turnover, 0, 4, hint)
+        check_range("max_tracking_error", self.max_tracking_error, 1e-6, 0.99, hint)
+        check_range("target_volatility", self.target_volatility, 1e-6, 1.5, hint)
+        if self.long_only and self.asks_for_shorts:
+            raise OptionError("long_only contradicts a negative min_weight.")
+        low, high = self.min_weight, self.max_weight
+        if isinstance(low, float) and isinstance(high, float) and low > high:
+            raise OptionError(f"min_weight ({low:g}) is above max_weight ({high:g}).")
+        if (self.groups is None) != (self.group_bounds is None):
+            raise OptionError("groups and group_bounds work only together. Give both.")
+        if self.groups is not None:
+            self.groups = loading.load_groups(self.groups)
+            if not isinstance(self.group_bounds, dict):
+                self.group_bounds = dict.fromkeys(self.groups.unique(), self.group_bounds)  # type: ignore[arg-type]
+            _check_bounds("group", self.group_bounds, self.groups.unique())
+        _check_bounds("factor", self.factor_bounds, self.factor_bounds)
+
+    @property
+    def asks_for_shorts(self) -> bool:
+        """Whether a lower bound is negative, which is taken as leave to go short."""
+        return self.min_weight is not None and bool(np.any(self.min_weight < 0))
+
+    @property
+    def active(self) -> bool:
+        """Whether anything is limited."""
+        values = (getattr(self, field.name) for field in fields(self))
+        return any(value is not None and value is not False for value in values)
+
+    @property
+    def use_model(self) -> bool:
+        """Whether a limit is measured with the forecast or the loadings."""
+        return bool(self.factor_bounds or self.max_tracking_error or self.target_volatility)
+
+
+class Mandate:
+    """Constraints laid over one model's assets and factors, whose labels are checked here."""
+
+    def __init__(
+        self, constraints: Constraints, assets: pd.Index, factors: pd.Index, periods_per_year: int
+    ) -> None:
+        self.constraints, self._factors = constraints, factors
+        self.root_year = np.sqrt(periods_per_year)
+        self.lower = spread("min_weight", constraints.min_weight, assets, -np.inf)
+        self.upper = spread("max_weight", constraints.max_weight, assets, np.inf)
+        self.unbounded = np.full(len(assets), np.inf)
+        _check_bounds("factor", constraints.factor_bounds, factors)
+        self._groups: list[Limit] = []
+        if isinstance(constraints.group_bounds, dict):
+            if len(missing := assets.difference(constraints.groups.index)):
+                raise DataError(f"groups gives no group for {listed(missing)}.")
+            members = constraints.groups[assets].to_numpy()
+            self._groups = [
+                _band(f"group_bounds[{name!r}]", members == name, bounds)
+                for name, bounds in constraints.group_bounds.items()
+            ]
+
+    def positions(self, long_only: bool, bought: np.ndarray) -> list[Limit]:
+        """Bounds on each weight. Only assets that may be ``bought`` can be forced from zero."""
+        constraints, unbounded = self.constraints, self.unbounded
+        limits: list[Limit] = []
+        if long_only:
+            limits.append(Box("long_only", np.zeros(len(bought)), unbounded))
+        if constraints.min_weight is not None:
+            lower = np.where(bought, self.lower, np.minimum(self.lower, 0))
+            limits.append(Box(_named("min_weight", constraints.min_weight), lower, unbounded))
+        if constraints.max_weight is not None:
+            upper = np.where(bought, self.upper, np.maximum(self.upper, 0))
+            limits.append(Box(_named("max_weight", constraints.max_weight), -unbounded, upper))
+        return limits
+
+    def exposures(self, form: FactorForm | None) -> list[Limit]:
+        """Bounds on leverage, groups and factors."""
+        limits = self._groups.copy()
+        if (most := self.constraints.max_leverage) is not None:
+            limits.append(Distance(_named("max_leverage", most), np.zeros(len(self.lower)), most))
+        for name, bounds in (self.constraints.factor_bounds or {}).items():
+            assert form is not None
+            loadings = form.loadings[:, self._factors.get_loc(name)]
+            limits.append(_band(f"factor_bounds[{name!r}]", loadings, bounds))
+        return limits
+
+    def distances(
+        self, form: FactorForm | None, held: np.ndarray, benchmark: np.ndarray | None
+    ) -> list[Limit]:
+        """Bounds on turnover, which spares the first purchase, and on risk."""
+        constraints = self.constraints
+        limits: list[Limit] = []
+        if (most := constraints.max_turnover) is not None and held.any():
+            limits.append(Distance(_named("max_turnover", most), held, most))
+        for name, centre in ("max_tracking_error", benchmark), ("target_volatility", 0 * held):
+            if (most := getattr(constraints, name)) is not None:
+                assert form is not None and centre is not None
+                limits.append(Risk(_named(name, most), form, centre, most / self.root_year))
+        return limits
+
+
+def _band(name: str, row: np.ndarray, bounds: Bounds) -> Linear:
+    lower, upper = np.array(bounds, float)[:, None]
+    return Linear(f"{name} = {list(bounds)}", row[None].astype(float), lower, upper)
+
+
+def _named(name: str, value: Any) -> str:
+    return f"{name} = {value:g}" if np.isscalar(value) else name
+
+
+def _check_bounds(kind: str, bounds: Any, known: Any) -> None:
+    for name, (low, high) in (bounds or {}).items():
+        if name not in known:
+            raise OptionError(f"{kind}_bounds names no {kind} {name!r}. {suggest(name, known)}")
+        if not low <= high:
+            raise OptionError(f"{kind}_bounds for {name!r} must be [low, high], not {[low, high]}.")

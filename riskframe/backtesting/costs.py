@@ -1,0 +1,162 @@
+"""What trading, shorting and leaving cost, and what cash earns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from riskframe.backtesting.inputs import (
+    Data,
+    by_asset,
+    check_range,
+    dated_returns,
+    file_and_column,
+    on_dates,
+    spread,
+)
+from riskframe.backtesting.past import History
+from riskframe.data import loading
+from riskframe.errors import DataError, OptionError, SolverError, listed
+
+#: Market impact uses the mean volume, and the volatility, of this many latest dates.
+VOLUME_DAYS, VOLATILITY_DAYS = 21, 63
+
+
+@dataclass
+class Costs:
+    """The options of a backtest that concern money paid and earned."""
+
+    cost_bps: Data = 0.0
+    borrow_bps: Data = 0.0
+    volumes: Data = None
+    capital: float | None = None
+    impact: float | None = None
+    delisting_return: float = 0.0
+    cash_rate: Data = 0.0
+    cash_returns: Data = None
+
+    def __post_init__(self) -> None:
+        self.cost_bps = by_asset("cost_bps", self.cost_bps, 0.0)
+        self.borrow_bps = by_asset("borrow_bps", self.borrow_bps, 0.0)
+        check_range("cost_bps", self.cost_bps, 0, 2000)
+        check_range("borrow_bps", self.borrow_bps, 0)
+        check_range("capital", self.capital, 1)
+        check_range("impact", self.impact, 0)
+        check_range("delisting_return", self.delisting_return, -1, 10, "Write -30% as -0.3.")
+        if not isinstance(self.cash_rate, int | float | np.number):
+            raise OptionError(
+                "cash_rate is one yearly rate. Give a series as cash_returns, "
+                "which holds each period's return."
+            )
+        check_range("cash_rate", self.cash_rate, -0.2, 0.99, "Write 3% as 0.03.")
+        if self.cash_rate and self.cash_returns is not None:
+            raise OptionError("Give cash_rate or cash_returns, not both.")
+        self.cash_returns = dated_returns("cash_returns", self.cash_returns)
+        if self.volumes is None and (self.capital, self.impact) != (None, None):
+            raise OptionError("capital and impact only set market impact, which needs volumes.")
+        if self.volumes is not None:
+            if self.capital is None:
+                raise OptionError("volumes needs capital: the starting value, in their currency.")
+            source, column = file_and_column("volumes", self.volumes)
+            self.volumes = loading.load_table(source, column=column)
+            check_range("Each of volumes", self.volumes.min().dropna(), 0)
+            self.impact = 1.0 if self.impact is None else self.impact
+
+    def rates(self, assets: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+        """Each asset's proportional cost and yearly borrow fee, as fractions."""
+        return (
+            spread("cost_bps", self.cost_bps, assets, None) / 1e4,
+            spread("borrow_bps", self.borrow_bps, assets, None) / 1e4,
+        )
+
+    def interest(self, dates: pd.DatetimeIndex, periods_per_year: int) -> np.ndarray:
+        """What a unit of cash earns up to each date from the one before. NaN where unknown."""
+        if self.cash_returns is None:
+            return np.full(len(dates), self.cash_rate / periods_per_year)
+        earned = on_dates(self.cash_returns, dates)
+        known = earned[~np.isnan(earned)]
+        if len(known) and (yearly := known.mean() * periods_per_year) > 1:
+            raise DataError(
+                f"cash_returns would earn {yearly:.0%} a year. It must hold each period's "
+                "decimal return, not a yearly rate or a percent."
+            )
+        return earned
+
+
+class Broker:
+    """Prices trades. One of size q, as a fraction of the portfolio's value, costs
+
+        c |q| + impact × σ |q| √(|q| × value / V)
+
+    where σ is the asset's recent volatility and V its recent mean volume, in money.
+    """
+
+    def __init__(self, costs: Costs, history: History) -> None:
+        self.proportional, self.borrow = costs.rates(history.assets)
+        self._costs, self._history = costs, history
+        self._free = costs.volumes is None and not self.proportional.any()
+        self._volumes = None
+        if costs.volumes is not None:
+            volumes = costs.volumes.reindex(columns=history.assets)
+            means = volumes.rolling(VOLUME_DAYS, min_periods=1).mean()
+            means = means.reindex(history.dates, method="ffill", limit=VOLUME_DAYS)
+            self._volumes = means.to_numpy()
+
+    def tradable(self, row: int) -> np.ndarray:
+        """The assets that have a price on a date, and have lately had some volume."""
+        priced = self._history.tradable[row]
+        return priced if self._volumes is None else priced & ~(self._volumes[row] < 1e-9)
+
+    def settle(
+        self, row: int, nav: float, held: np.ndarray, target: np.ndarray, stuck: np.ndarray | None
+    ) -> tuple[np.ndarray, float, float]:
+        """The weights after a trade, and its proportional and impact costs.
+
+        The trade pays for itself: it leaves the value v that solves v = 1 − cost(v w − held),
+        so the weights are the target's exactly. ``stuck`` holdings do not change.
+        """
+        if self._free:
+            return target, 0.0, 0.0
+        slope, start = target, held
+        if stuck is not None:
+            kept = held * stuck
+            slope = target - kept
+            longs = np.maximum(slope, 0)
+            if target.sum() > 1 - 1e-9 and longs.any():
+                # With no cash to pay their share of the costs, the other longs pay it.
+                kept = kept - longs * (max(kept.sum(), 0) / longs.sum())
+            slope, start = target - kept, held - kept
+        steepness = self._steepness(row, nav, target != held)
+        value, impact = 1.0, 0.0
+        for _ in range(200):
+            traded = np.abs(slope * value - start)
+            proportional = float(self.proportional @ traded)
+            if steepness is not None:
+                impact = float(steepness @ (traded * np.sqrt(traded)))
+            value, before = 1 - proportional - impact, value
+            if value <= 0:
+                break
+            if abs(value - before) < 1e-14:
+                if stuck is not None:
+                    target = slope + kept / value
+                return target, proportional, impact
+        raise SolverError(
+            f"The trades of {self._history.dates[row]:%Y-%m-%d} would cost as much as the "
+            "portfolio is worth. Check the size of the weights, and that volumes are in money."
+        )
+
+    def _steepness(self, row: int, nav: float, traded: np.ndarray) -> np.ndarray | None:
+        """Each asset's impact cost over |q|^1.5."""
+        if self._volumes is None:
+            return None
+        history, costs, volumes = self._history, self._costs, self._volumes[row]
+        if (unknown := traded & np.isnan(volumes)).any():
+            raise DataError(
+                f"volumes has no recent value for {listed(history.assets[unknown])} on "
+                f"{history.dates[row]:%Y-%m-%d}, so the trade's impact is unknown."
+            )
+        recent = history.array("returns")[max(0, row + 1 - VOLATILITY_DAYS) : row + 1, traded]
+        variance = np.nanmean(recent**2, axis=0)
+        steepness = np.zeros(len(traded))
+        steepness[traded] = np.sqrt(variance * (nav * (costs.capital or 0) / volumes[traded]))
+        return steepness * (costs.impact or 0)

@@ -1,0 +1,101 @@
+"""Options that hold data, from a number, a mapping, a pandas object or a file."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskframe.data import loading
+from riskframe.errors import DataError, OptionError, listed, suggest
+
+#: The annotation of an option that holds data. Its text is a path.
+Data = Path | Any
+
+
+def check_range(name: str, value: Any, low: float, high: float = np.inf, hint: str = "") -> None:
+    """Refuse a number, or any of several, that is not finite or is out of range. None passes."""
+    if value is None:
+        return
+    values = np.atleast_1d(np.asarray(value, float))
+    if len(bad := values[~(np.isfinite(values) & (low <= values) & (values <= high))]):
+        allowed = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
+        raise OptionError(f"{name} must be {allowed}, not {bad[0]:g}. {hint}".strip())
+
+
+def check_assets(name: str, labels: Iterable[str], assets: pd.Index) -> None:
+    """Refuse labels that the model does not have."""
+    if unknown := [str(label) for label in labels if label not in assets]:
+        raise DataError(
+            f"The model has no asset named {listed(unknown)}, as given in {name}. "
+            f"{suggest(unknown[0], assets)}"
+        )
+
+
+def by_asset(name: str, value: Any, default: float | None = None) -> float | pd.Series | None:
+    """One number for all assets, or a number for each."""
+    if value is None:
+        return default
+    if isinstance(value, int | float | np.number) and not isinstance(value, bool):
+        return float(value)
+    if isinstance(value, Path | str):
+        return loading.load_holdings(value, values="weights")
+    if isinstance(value, Mapping | pd.Series):
+        try:
+            return pd.Series(value).astype(float).rename(index=str)
+        except (TypeError, ValueError):
+            pass
+    raise OptionError(f"{name} must be a number, numbers by asset or a file, not {value!r:.80}.")
+
+
+def spread(
+    name: str, value: float | pd.Series | None, assets: pd.Index, default: float | None
+) -> np.ndarray:
+    """A `by_asset` option over the model's assets. With no default, it must name them all."""
+    if not isinstance(value, pd.Series):
+        return np.full(len(assets), default if value is None else value, float)
+    if default is not None:
+        check_assets(name, value.index, assets)
+    elif len(missing := assets.difference(value.index)):
+        raise DataError(f"{name} gives no value for {listed(missing)}.")
+    return value.reindex(assets, fill_value=default).to_numpy(float)
+
+
+def file_and_column(name: str, value: Any) -> tuple[Any, str | None]:
+    """Dated data, and its column if it is given as ``{"file": ..., "column": ...}``."""
+    if isinstance(value, Mapping) and "file" in value and set(value) <= {"file", "column"}:
+        return value["file"], value.get("column")
+    if isinstance(value, Mapping | int | float):
+        raise OptionError(f"{name} must be dated data, a file, or a file and a column.")
+    return value, None
+
+
+def dated_returns(name: str, value: Any) -> pd.Series | None:
+    """One series of returns by date."""
+    if value is None:
+        return None
+    value, column = file_and_column(name, value)
+    table = loading.load_table(value)
+    if column is None and table.shape[1] > 1:
+        raise OptionError(
+            f"{name} has the columns {listed(table.columns)}. Choose one, in the form "
+            f'{{file = "...", column = "{table.columns[-1]}"}}.'
+        )
+    if column is not None and column not in table:
+        raise OptionError(f"{name} has no column {column!r}. {suggest(column, table.columns)}")
+    series = table[column or table.columns[0]].dropna()
+    if series.empty or series.min() <= -1 or series.abs().median() > 0.1:
+        raise DataError(f"{name} must hold decimal returns, not prices or percents.")
+    return series
+
+
+def on_dates(returns: pd.Series, dates: pd.DatetimeIndex) -> np.ndarray:
+    """The return from each date to the next, compounded, on the later date.
+
+    It is 0 where the series has a holiday, and NaN on the first date and outside the series.
+    """
+    growth = np.concatenate([[0], np.log1p(returns.to_numpy()).cumsum()])
+    reached = growth[returns.index.searchsorted(dates, side="right")]
+    aligned = np.expm1(np.diff(reached, prepend=np.nan))
+    return np.where((dates < returns.index[0]) | (dates > returns.index[-1]), np.nan, aligned)

@@ -1,0 +1,123 @@
+"""The ledger: holdings drift, cash earns, assets leave, and trades are paid for.
+
+Everything is kept as a fraction of the portfolio's value, with cash as the remainder.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from riskframe.backtesting.orders import Decider, Order
+from riskframe.backtesting.targets import Planner
+from riskframe.errors import DataError
+from riskframe.progress import progress
+
+#: A portfolio left with less than this fraction of its value is ruined.
+RUIN = 1e-13
+#: The daily entries. The first six are fractions of the value at the close before.
+ENTRIES = (
+    "holdings",
+    "delisting",
+    "interest",
+    "borrow_cost",
+    "trading_cost",
+    "impact_cost",
+    "turnover",
+    "unfilled",
+)
+
+
+@dataclass
+class Ledger:
+    """The record of a run, over a model's ``rows``."""
+
+    rows: slice
+    weights: np.ndarray
+    entries: dict[str, np.ndarray]
+    #: (row, event, asset, weight).
+    events: list[tuple[int, str, str, float]] = field(default_factory=list)
+
+    @property
+    def costs(self) -> np.ndarray:
+        entries = self.entries
+        return entries["borrow_cost"] + entries["trading_cost"] + entries["impact_cost"]
+
+    @property
+    def returns(self) -> np.ndarray:
+        """Net returns. In ruin all is lost, and no more."""
+        gross = self.entries["holdings"] + self.entries["delisting"] + self.entries["interest"]
+        returns = gross - self.costs
+        return np.where(returns < RUIN - 1, -1, returns)
+
+
+def keep_ledger(
+    decider: Decider,
+    planner: Planner,
+    decisions: np.ndarray,
+    stop: int,
+    lag: int,
+    interest: np.ndarray,
+    delisting_return: float,
+) -> Ledger:
+    """Run from the first order up to the row ``stop``, or to ruin."""
+    history, broker = planner.history, planner.broker
+    held = np.zeros(len(history.assets))
+    first, order = _first_order(decider, decisions, held)
+    # The record opens before the first trade, so that its cost is part of a return.
+    opening = max(0, min(first, first + lag - 1))
+    if np.isnan(interest[opening + 1 : stop]).any():
+        date = history.dates[opening + 1 + np.isnan(interest[opening + 1 :]).argmax()]
+        raise DataError(f"cash_returns does not reach {date:%Y-%m-%d}. Set start or end.")
+    weights = np.zeros((stop - opening, len(held)))
+    entries = np.zeros((stop - opening, len(ENTRIES)))
+    events = []
+    due: dict[int, Order | None] = {first + lag: order}
+    deciding = set(decisions[decisions > first].tolist())
+    returns, priced = history.array("returns"), history.tradable
+    leaving = np.diff(history.gone, axis=0, prepend=False).any(axis=1).tolist()
+    fees = broker.borrow / history.periods_per_year if broker.borrow.any() else None
+    nav = 1.0
+    for row in progress(range(opening, stop), decider.name, stop - opening):
+        gains = held * np.where(priced[row], returns[row], 0.0)
+        earned = (1 - held.sum()) * interest[row] if row > opening and interest[row] else 0.0
+        borrow = 0.0 if fees is None else -(np.minimum(held, 0) @ fees)
+        profit, delisting = gains.sum(), 0.0
+        held = held + gains
+        if leaving[row]:
+            for asset in np.flatnonzero(history.gone[row] & (held != 0)):
+                events.append((row, "delisted", history.assets[asset], held[asset]))
+                delisting += held[asset] * delisting_return
+                held[asset] = 0
+        growth = 1 + (profit + delisting + earned - borrow)
+        if growth < RUIN / 2:
+            # Debt beyond the portfolio's value goes unpaid, which cash records.
+            entries[row - opening, :4] = profit, delisting, earned - growth, borrow
+            events.append((row, "ruin", "", min(growth, 0)))
+            stop = row + 1
+            break
+        held /= growth
+        nav *= growth
+        if row in deciding and row + lag < stop:
+            due[row + lag] = decider.decide(row, held)
+        proportional = impact = turnover = unfilled = 0.0
+        if (order := due.pop(row, None)) is not None:
+            tradable = broker.tradable(row)
+            target, unfilled = planner.target(order, row, held, tradable)
+            stuck = None if tradable.all() or not held[~tradable].any() else ~tradable
+            turnover = np.abs(target - held).sum()
+            held, proportional, impact = broker.settle(row, nav, held, target, stuck)
+            nav *= 1 - proportional - impact
+        weights[row - opening] = held
+        costs = borrow, growth * proportional, growth * impact
+        entries[row - opening] = profit, delisting, earned, *costs, turnover, unfilled
+    events += [(row, "constraints unmet in a halt", "", 0.0) for row in planner.breaches]
+    count = stop - opening
+    columns = dict(zip(ENTRIES, entries[:count].T.copy(), strict=True))
+    return Ledger(slice(opening, stop), weights[:count], columns, sorted(events))
+
+
+def _first_order(decider: Decider, decisions: np.ndarray, held: np.ndarray) -> tuple[int, Order]:
+    for row in decisions.tolist():
+        if (order := decider.decide(row, held)) is not None:
+            return row, order
+    raise DataError(f"The strategy {decider.name!r} gave no weights on any date of the backtest.")

@@ -1,0 +1,277 @@
+"""A backtest's options, checked before any work, and the run itself."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial, update_wrapper
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskframe.backtesting.calendars import as_calendar, as_date, decision_rows
+from riskframe.backtesting.constraints import Constraints, Mandate
+from riskframe.backtesting.costs import Broker, Costs
+from riskframe.backtesting.inputs import (
+    Data,
+    check_assets,
+    check_range,
+    dated_returns,
+    on_dates,
+)
+from riskframe.backtesting.ledger import Ledger, keep_ledger
+from riskframe.backtesting.orders import Decider
+from riskframe.backtesting.past import History, check_model
+from riskframe.backtesting.results import as_result, describe
+from riskframe.backtesting.targets import Planner
+from riskframe.errors import DataError, OptionError, suggest
+from riskframe.options import construct, parameters
+from riskframe.registry import Registry, name_of
+
+#: The strategy that a table, a mapping or a file of weights is given to.
+GIVEN_WEIGHTS = "target_weights"
+
+
+@dataclass
+class Settings:
+    """The options of a backtest that concern its calendar and what it is measured against."""
+
+    rebalance: Any = None
+    lag: int = 1
+    start: Any = None
+    end: Any = None
+    benchmark: Any = None
+    benchmark_returns: Data = None
+    confidence: float = 0.99
+
+    def __post_init__(self) -> None:
+        check_range("lag", self.lag, 0, hint="A trade cannot come before its decision.")
+        check_range("confidence", self.confidence, 0.6, 0.9999)
+        if self.rebalance is not None:
+            self.rebalance = as_calendar(self.rebalance)
+        if self.start is not None:
+            self.start = as_date(self.start, "start")
+        if self.end is not None:
+            self.end = as_date(self.end, "end", last=True)
+            if self.start is not None and self.end <= self.start:
+                raise OptionError(f"end ({self.end:%Y-%m-%d}) must be later than start.")
+        if self.benchmark is not None and self.benchmark_returns is not None:
+            raise OptionError("Give benchmark or benchmark_returns, not both.")
+        self.benchmark_returns = dated_returns("benchmark_returns", self.benchmark_returns)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A checked backtest, which can run on any model."""
+
+    #: Gives the strategy, anew where it was built here, so that no run learns from another.
+    strategy: Callable[[], Any]
+    settings: Settings
+    costs: Costs
+    constraints: Constraints
+    benchmark: "Plan | None"
+    #: The options as given.
+    options: Mapping[str, Any]
+    #: The files that were read.
+    files: list[Path]
+
+    def check(self, model: xr.Dataset) -> None:
+        """Refuse labels and dates that do not suit a model. Only its coordinates are read."""
+        check_model(model)
+        assets, strategy = model.get_index("asset"), self.strategy()
+        where = f"the strategy {name_of(strategy)!r}"
+        check_assets(where, getattr(strategy, "named_assets", ()), assets)
+        Mandate(self.constraints, assets, model.get_index("factor"), 1)
+        self.costs.rates(assets)
+        dates = pd.DatetimeIndex(model.get_index("date"))
+        self._schedule(strategy, dates, 0)
+        given = self.settings.benchmark_returns
+        if given is not None and np.isnan(on_dates(given, dates)).all():
+            raise DataError("benchmark_returns shares no dates with the model.")
+        if self.benchmark:
+            self.benchmark.check(model)
+
+    def run(self, model: xr.Dataset) -> xr.Dataset:
+        """The result on one model."""
+        self.check(model)
+        history, strategy = History(model), self.strategy()
+        tracked = compared = None
+        if self.settings.benchmark_returns is not None:
+            compared = on_dates(self.settings.benchmark_returns, history.dates)
+        if self.benchmark:
+            compared, tracked = self._follow(self.benchmark, history, strategy)
+        ledger = self._ledger(history, strategy, self._calendar(strategy), tracked)
+        result = as_result(history, ledger, self._interest(history), self.settings.confidence)
+        if compared is not None:
+            result["benchmark_returns"] = "date", np.append(0, compared[ledger.rows][1:])
+        return result.assign_attrs(describe(self, strategy, self._calendar(strategy)))
+
+    def _follow(
+        self, benchmark: "Plan", history: History, strategy: Any
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The benchmark's returns on the model's dates, and its weights if they are tracked."""
+        index = benchmark.strategy()
+        calendar = getattr(index, "rebalance", None)
+        calendar = self._calendar(strategy) if calendar is None else as_calendar(calendar)
+        ledger = benchmark._ledger(history, index, calendar, None)
+        returns, weights = np.full(len(history.dates), np.nan), None
+        returns[ledger.rows] = ledger.returns
+        if self.constraints.max_tracking_error:
+            weights = np.zeros(history.covered.shape)
+            weights[ledger.rows] = ledger.weights
+        return returns, weights
+
+    def _ledger(
+        self, history: History, strategy: Any, calendar: Any, tracked: np.ndarray | None
+    ) -> Ledger:
+        first = 0
+        if not hasattr(strategy, "named_assets"):
+            if not (ready := history.investable.any(axis=1)).any():
+                raise DataError("The model has no forecast on any date. Fit it on more data.")
+            first = int(ready.argmax())
+        decisions, stop = self._schedule(strategy, history.dates, first, calendar)
+        decider, broker = Decider(strategy, history), Broker(self.costs, history)
+        year = history.periods_per_year
+        mandate = Mandate(self.constraints, history.assets, history.factors, year)
+        neutral = getattr(strategy, "factor_neutral", False)
+        planner = Planner(history, mandate, broker, decider.name, neutral, tracked)
+        lag, interest = self.settings.lag, self._interest(history)
+        return keep_ledger(
+            decider, planner, decisions, stop, lag, interest, self.costs.delisting_return
+        )
+
+    def _calendar(self, strategy: Any) -> Any:
+        own = getattr(strategy, "rebalance", None)
+        if self.settings.rebalance is not None:
+            return self.settings.rebalance
+        return "monthly" if own is None else as_calendar(own)
+
+    def _interest(self, history: History) -> np.ndarray:
+        return self.costs.interest(history.dates, history.periods_per_year)
+
+    def _schedule(
+        self, strategy: Any, dates: pd.DatetimeIndex, first: int, calendar: Any = None
+    ) -> tuple[np.ndarray, int]:
+        """The rows of the decisions whose trades fall in the run, and the row that ends it."""
+        start, end, lag = self.settings.start, self.settings.end, self.settings.lag
+        stop = len(dates) if end is None else int(dates.searchsorted(end, side="right"))
+        earliest = first if start is None else max(first, int(dates.searchsorted(start)))
+        calendar = self._calendar(strategy) if calendar is None else calendar
+        rows = decision_rows(calendar, dates, earliest)
+        if not (rows + lag < stop).any():
+            raise DataError(
+                f"The strategy {name_of(strategy)!r} would never trade. The model can be used from "
+                f"{dates[first]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}. Check start, end, lag and the "
+                "dates on which it rebalances."
+            )
+        return rows[rows + lag < stop], stop
+
+
+def backtest(model: xr.Dataset, strategy: Any, **options: Any) -> xr.Dataset:
+    """Trade a strategy through a fitted model's history.
+
+    ``strategy`` is a name, a class, an instance, a function of `rf.Past`, a (date, asset) table of
+    target weights, or fixed weights by asset. Options that are not below go to the strategy.
+
+    Calendar
+        ``rebalance`` ("daily", "weekly", "monthly", "quarterly", "yearly" or dates), ``lag``
+        (weights decided at t are traded at the close of t + lag; 1), ``start``, ``end``
+    Costs and cash
+        ``cost_bps``, ``borrow_bps``, ``volumes`` with ``capital`` and ``impact``,
+        ``delisting_return``, ``cash_rate`` or ``cash_returns``
+    Constraints
+        ``long_only``, ``min_weight``, ``max_weight``, ``max_leverage``, ``max_turnover``,
+        ``factor_bounds``, ``groups`` with ``group_bounds``, ``max_tracking_error``,
+        ``target_volatility``
+    Measures
+        ``benchmark`` or ``benchmark_returns``, ``confidence`` (of the VaR)
+
+    The result holds ``nav``, ``returns``, ``weights``, costs, attribution and predicted risk by
+    date. `riskframe.backtesting.summary` makes a table of one result or several.
+    """
+    check_model(model)
+    return prepare(strategy, options).run(model)
+
+
+def prepare(
+    strategy: Any,
+    options: Mapping[str, Any] | None = None,
+    registry: Registry | None = None,
+    folder: Path | None = None,
+) -> Plan:
+    """Check a strategy and its options, and read their files, from ``folder`` if relative."""
+    given, files = dict(options or {}), []
+    if isinstance(strategy, Path | Mapping | pd.Series | pd.DataFrame | xr.DataArray) or (
+        type(strategy).__module__.startswith("polars")
+        or (isinstance(strategy, str) and Path(strategy).suffix)
+    ):
+        strategy, given = GIVEN_WEIGHTS, {"weights": strategy} | given
+    if isinstance(strategy, str):
+        strategy = (registry := registry or Registry()).find("strategy", strategy).cls
+    label, own = f"strategy {name_of(strategy)!r}", _own_options(strategy)
+    groups = [parameters(group) for group in (Settings, Costs, Constraints)]
+    shared = {name: parameter for group in groups for name, parameter in group.items()}
+    rest = dict(given)
+    for name, value in given.items():
+        if name in own and name in shared:
+            raise OptionError(
+                f"{name!r} is an option of both the backtest and the {label}. Rename the "
+                "strategy's, or pass the strategy ready built."
+            )
+        if name not in own and name not in shared:
+            known = suggest(name, [*own, *shared])
+            raise OptionError(f"The backtest of the {label} has no option {name!r}. {known}")
+        annotation = (own | shared)[name].annotation
+        if annotation is Path or Path in get_args(annotation):
+            rest[name] = _located(name, value, folder, files)
+    settings, costs, constraints = (
+        construct(cls, {name: rest.pop(name) for name in group if name in rest}, "backtest")
+        for cls, group in zip((Settings, Costs, Constraints), groups, strict=True)
+    )
+    benchmark = None
+    if settings.benchmark is not None:
+        same = {"lag": settings.lag, "start": settings.start, "end": settings.end}
+        same["delisting_return"] = costs.delisting_return
+        benchmark = prepare(settings.benchmark, same, registry, folder)
+        files += benchmark.files
+    elif constraints.max_tracking_error:
+        raise OptionError("max_tracking_error needs a benchmark: a strategy, or weights.")
+    return Plan(
+        _maker(strategy, rest, label), settings, costs, constraints, benchmark, given, files
+    )
+
+
+def _own_options(strategy: Any) -> dict[str, inspect.Parameter]:
+    """The options of a class, or the arguments of a function after its first."""
+    if not callable(getattr(strategy, "weights", strategy)):
+        raise OptionError(
+            "A strategy is a name, a function of the past, an object with a weights method, or "
+            f"weights labelled by asset, not {type(strategy).__name__}."
+        )
+    if isinstance(strategy, type):
+        return parameters(strategy)
+    return {} if hasattr(strategy, "weights") else dict(list(parameters(strategy).items())[1:])
+
+
+def _maker(strategy: Any, options: dict[str, Any], label: str) -> Callable[[], Any]:
+    if isinstance(strategy, type):
+        return partial(deepcopy, construct(strategy, options, label))
+    if options:
+        strategy = update_wrapper(partial(strategy, **options), strategy)
+    return lambda: strategy
+
+
+def _located(name: str, value: Any, folder: Path | None, files: list[Path]) -> Any:
+    """The value, with any path in it made whole and added to ``files``."""
+    if isinstance(value, Mapping) and isinstance(value.get("file"), str | Path):
+        return {**value, "file": _located(name, value["file"], folder, files)}
+    if not isinstance(value, str | Path):
+        return value
+    path = (folder or Path()) / Path(value).expanduser()
+    if not path.exists():
+        raise OptionError(f"{name} cannot be {str(value)!r}: there is no file {path.resolve()}.")
+    files.append(path)
+    return path

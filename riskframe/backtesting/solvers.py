@@ -1,0 +1,99 @@
+"""A convex problem in standard form, and the solvers that take it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from riskframe.errors import SolverError
+
+
+@dataclass(frozen=True)
+class Program:
+    """Minimise ½ zᵀ diag(curvature) z + slopeᵀ z subject to
+
+    lower ≤ z ≤ upper,  low ≤ rows z ≤ high,  and ‖M z + m‖ ≤ 1 for each (M, m) of ``cones``.
+    """
+
+    curvature: np.ndarray
+    slope: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    rows: sparse.csr_array
+    low: np.ndarray
+    high: np.ndarray
+    cones: list[tuple[sparse.csr_array, np.ndarray]]
+
+    def solve(self) -> np.ndarray | None:
+        """The solution, or None if there is provably none. Any other failure raises.
+
+        PIQP is the faster. Clarabel also takes cones, and is surer to prove infeasibility.
+        """
+        solution = None if self.cones else self._piqp()
+        return self._clarabel() if solution is None else solution
+
+    def _piqp(self) -> np.ndarray | None:
+        import piqp
+
+        solver = piqp.SparseSolver()
+        solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = 1e-10
+        solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 1e-11
+        solver.settings.max_iter = 60
+        equal = self.low == self.high
+        solver.setup(
+            sparse.csc_matrix(_diagonal(self.curvature)),
+            self.slope,
+            sparse.csc_matrix(self.rows[equal]),
+            self.low[equal],
+            sparse.csc_matrix(self.rows[~equal]),
+            self.low[~equal],
+            self.high[~equal],
+            self.lower,
+            self.upper,
+        )
+        return solver.result.x.copy() if solver.solve() == piqp.PIQP_SOLVED else None
+
+    def _clarabel(self) -> np.ndarray | None:
+        import clarabel
+
+        size = len(self.slope)
+        rows = sparse.vstack([self.rows, _diagonal(np.ones(size))], format="csr")
+        low, high = np.append(self.low, self.lower), np.append(self.high, self.upper)
+        equal = low == high
+        above, below = np.isfinite(low) & ~equal, np.isfinite(high) & ~equal
+        # Clarabel's form is b − A z ∈ cone.
+        left = [rows[equal], -rows[above], rows[below]]
+        right = [low[equal], -low[above], high[below]]
+        cones = [
+            clarabel.ZeroConeT(equal.sum()),
+            clarabel.NonnegativeConeT(above.sum() + below.sum()),
+        ]
+        for matrix, offset in self.cones:
+            left += [sparse.csr_array((1, size)), -matrix]
+            right += [np.ones(1), offset]
+            cones.append(clarabel.SecondOrderConeT(1 + len(offset)))
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.direct_solve_method = False, "qdldl"
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
+        # Clarabel calls a point almost solved when it stalls within these.
+        settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = 1e-6
+        settings.reduced_tol_feas = 1e-7
+        solution = clarabel.DefaultSolver(
+            _diagonal(self.curvature).tocsc(),
+            self.slope,
+            sparse.vstack(left, format="csc"),
+            np.concatenate(right),
+            cones,
+            settings,
+        ).solve()
+        status = str(solution.status)
+        if status.endswith("PrimalInfeasible"):
+            return None
+        if status not in ("Solved", "AlmostSolved"):
+            raise SolverError(f"the solver stopped with the status {status}")
+        return np.array(solution.x)
+
+
+def _diagonal(values: np.ndarray) -> sparse.csr_array:
+    positions = np.arange(len(values) + 1)
+    return sparse.csr_array((values, positions[:-1], positions))

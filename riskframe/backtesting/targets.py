@@ -1,0 +1,250 @@
+"""From an order to the weights to trade to, given the constraints and what cannot be traded.
+
+Forecasts come from the date of the decision. Holdings and halts are those of the date of the
+trade, so the constraints hold for the portfolio as traded, and not only as planned.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riskframe.backtesting.attribution import mostly_covered
+from riskframe.backtesting.constraints import Mandate
+from riskframe.backtesting.costs import Broker
+from riskframe.backtesting.limits import Box, Limit, Linear
+from riskframe.backtesting.optimiser import Problem
+from riskframe.backtesting.orders import Order
+from riskframe.backtesting.past import History
+from riskframe.errors import DataError, SolverError, listed
+
+if TYPE_CHECKING:
+    from riskframe.risk.form import FactorForm
+
+
+class _Infeasible(Exception):
+    """Carries a problem that has no solution."""
+
+
+@dataclass(frozen=True)
+class _Trade:
+    """One order at the moment of trading."""
+
+    order: Order
+    row: int
+    held: np.ndarray
+    form: FactorForm | None
+    #: Assets that may be bought.
+    open: np.ndarray
+    #: Weights that cannot be chosen, and NaN for the others.
+    fixed: np.ndarray
+
+
+@dataclass
+class Planner:
+    """Finds each trade's target."""
+
+    history: History
+    mandate: Mandate
+    broker: Broker
+    strategy: str
+    factor_neutral: bool
+    #: (date, asset), if tracking error is limited.
+    benchmark: np.ndarray | None
+
+    def __post_init__(self) -> None:
+        self.constraints = self.mandate.constraints
+        self._active = self.constraints.active
+        #: The dates on which halted assets made the constraints impossible to meet.
+        self.breaches: list[int] = []
+        self._scale = 1.0
+
+    def target(
+        self, order: Order, row: int, held: np.ndarray, tradable: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """The weights to trade to, and the size of the orders that cannot be filled."""
+        wish, stays = order.values, order.unseen | ~tradable
+        if order.objective is None:
+            if not stays.any():
+                if not self._active:
+                    return wish, 0.0
+            elif not self._active:
+                return _funded(wish, stays, held), _unfilled(order, wish, held, tradable)
+        history, mandate = self.history, self.mandate
+        measured = order.objective or self.constraints.use_model or self.factor_neutral
+        form = history.forecast(order.row) if measured else None
+        staying = np.where(tradable, held.clip(mandate.lower, mandate.upper) * (held != 0), held)
+        fixed = np.where(stays, staying, np.nan)
+        trade = _Trade(order, row, held, form, history.investable[order.row] & tradable, fixed)
+        try:
+            try:
+                target = self._constrained(trade)
+            except _Infeasible:
+                waiting = stays & (history.halted[row] | history.tradable[row])
+                if not waiting.any():
+                    raise
+                # If the halts alone are the cause, do what can be done and record it.
+                bought = trade.open | (waiting & history.covered[order.row])
+                fixed = np.where(waiting, np.nan, fixed)
+                wish = self._constrained(replace(trade, open=bought, fixed=fixed))
+                target = _funded(wish, ~tradable, held)
+                if np.abs(target - wish).max() > 1e-9:
+                    self.breaches.append(row)
+                return target, float(np.abs(wish - held) @ ~tradable)
+        except _Infeasible as infeasible:
+            problem = infeasible.args[0]
+            raise SolverError(
+                f"{self._on(trade)} has no portfolio of its {np.count_nonzero(trade.open)} assets "
+                f"that meets these together: {'; '.join(problem.conflict())}."
+            ) from None
+        return target, 0.0 if order.objective else _unfilled(order, wish, held, tradable)
+
+    def _constrained(self, trade: _Trade) -> np.ndarray:
+        order, free = trade.order, np.isnan(trade.fixed)
+        if self.constraints.target_volatility is None:
+            if order.objective:
+                return self._optimum(trade, self._distances(trade))
+            wish = _funded(order.values, ~free, trade.fixed)
+            return self._nearest(trade, wish, self._net(wish.sum()))
+        shape = order.values
+        if order.objective:
+            unscaled = replace(
+                trade, held=trade.held / self._scale, fixed=np.where(free, np.nan, 0)
+            )
+            shape = self._optimum(unscaled, [])
+        shape, rest = shape * free, np.where(free, 0, trade.fixed)
+        self._scale = self._scaling(trade, shape, rest)
+        neutral = self._net(0) if abs(shape.sum()) < 1e-9 and not rest.any() else []
+        return self._nearest(trade, self._scale * shape + rest, neutral)
+
+    def _optimum(self, trade: _Trade, distances: list[Limit]) -> np.ndarray:
+        """The solution of the order's objective."""
+        objective, mandate = trade.order.objective, self.mandate
+        assert objective is not None
+        if not trade.open.any():
+            return np.where(np.isnan(trade.fixed), trade.held, trade.fixed)
+        long_only = self.constraints.long_only
+        if long_only is None:
+            long_only = objective.net > 0 and not self.constraints.asks_for_shorts
+        limits = [*self._net(objective.net), *mandate.positions(long_only, trade.open)]
+        limits += [*mandate.exposures(trade.form), *distances, *self._neutral(trade)]
+        year = self.history.periods_per_year
+        unit = objective.risk_aversion * year
+        reward, fees = trade.order.values / unit, []
+        if objective.holding_days is not None:
+            # A short's fee is half of b (|w| − w).
+            half = self.broker.borrow / (2 * unit)
+            trading = self.broker.proportional * year / (objective.holding_days * unit)
+            reward = reward + half
+            fees = [fee for fee in [(trading, trade.held), (half, 0 * half)] if fee[0].any()]
+        fixed = np.where(np.isnan(trade.fixed) & ~trade.open, 0, trade.fixed)
+        return self._solved(trade, Problem(trade.form, reward, limits, fixed, fees))
+
+    def _nearest(self, trade: _Trade, wish: np.ndarray, net: list[Limit]) -> np.ndarray:
+        """The wish itself if it meets the constraints, and otherwise the closest that does."""
+        constraints, mandate, free = self.constraints, self.mandate, np.isnan(trade.fixed)
+        self._check_covered(trade, wish, "its weights")
+        bought = trade.open | (wish != 0)
+        boxes = mandate.positions(bool(constraints.long_only), bought)
+        others = [*mandate.exposures(trade.form), *self._distances(trade)]
+        chosen = wish.copy()
+        chosen[~free] = np.clip(0, mandate.lower, mandate.upper)[~free] * bought[~free]
+        if all(box.holds(chosen) for box in boxes) and all(other.holds(wish) for other in others):
+            return wish
+        limits = [*net, *boxes, *others, *self._neutral(trade), self._character(trade, wish)]
+        return self._solved(trade, Problem(None, wish, limits, trade.fixed))
+
+    def _character(self, trade: _Trade, wish: np.ndarray) -> Box:
+        """Keeps a constrained portfolio to the sides, and the assets, that the strategy chose.
+
+        Other assets come in only to meet a bound on exposures, tracking error or least weights.
+        """
+        constraints, mandate = self.constraints, self.mandate
+        spreads = constraints.factor_bounds or constraints.group_bounds
+        opened = trade.open & (
+            bool(spreads or constraints.max_tracking_error) | (mandate.lower > 0)
+        )
+        opened |= trade.open & (trade.order.unseen | ~self.history.tradable[trade.row])
+        lower = np.where((wish < 0) | (opened & (wish < 0).any()), -np.inf, 0)
+        upper = np.where((wish > 0) | opened, np.inf, 0)
+        if constraints.use_model:  # an asset with no forecast must not pass for a safe one
+            blind = ~self.history.covered[trade.order.row]
+            lower[blind], upper[blind] = np.minimum(wish, 0)[blind], np.maximum(wish, 0)[blind]
+        if constraints.max_turnover is not None:
+            lower, upper = np.minimum(lower, trade.held), np.maximum(upper, trade.held)
+        return Box("only the assets and sides that the strategy chose", lower, upper)
+
+    def _scaling(self, trade: _Trade, shape: np.ndarray, rest: np.ndarray) -> float:
+        """The k that gives k × shape + rest the target volatility, within the leverage allowed."""
+        assert trade.form is not None and self.constraints.target_volatility is not None
+        self._check_covered(trade, shape, "its weights")
+        books = np.column_stack([shape, rest])
+        (own, shared), (_, given) = books.T @ trade.form.times(books)
+        if own <= 0:
+            return 1.0
+        wanted = (self.constraints.target_volatility / self.mandate.root_year) ** 2
+        scale = (np.sqrt(max(shared**2 + own * (wanted - given), 0)) - shared) / own
+        room = (self.constraints.max_leverage or np.inf) - np.abs(rest).sum()
+        return max(min(scale, room / np.abs(shape).sum()), 1e-12)
+
+    def _net(self, net: float) -> list[Limit]:
+        most = self.constraints.max_leverage or np.inf
+        total = np.clip([net], -most, most)
+        ones = np.ones((1, len(self.history.assets)))
+        return [Linear(f"weights that sum to {total[0]:.6g}", ones, total, total)]
+
+    def _neutral(self, trade: _Trade) -> list[Limit]:
+        if not self.factor_neutral or trade.form is None:
+            return []
+        loadings = trade.form.loadings[:, : len(self.history.factors)].T
+        loadings = loadings[loadings.any(axis=1)]
+        return [Linear("no factor exposure", loadings, *np.zeros((2, len(loadings))))]
+
+    def _distances(self, trade: _Trade) -> list[Limit]:
+        benchmark = None
+        if self.benchmark is not None:
+            benchmark = self.benchmark[trade.row]
+            if not benchmark.any():
+                raise DataError(f"{self._on(trade)} must track a benchmark that holds nothing yet.")
+            self._check_covered(trade, benchmark, "the benchmark's weights")
+        return self.mandate.distances(trade.form, trade.held, benchmark)
+
+    def _check_covered(self, trade: _Trade, weights: np.ndarray, whose: str) -> None:
+        covered = self.history.covered[trade.order.row]
+        if self.constraints.use_model and not mostly_covered(np.abs(weights), covered):
+            names = listed(self.history.assets[(weights != 0) & ~covered])
+            raise DataError(
+                f"{self._on(trade)} has a constraint on risk or factors, but the model has no "
+                f"forecast for {names} among {whose}. Set a later start, or leave them out."
+            )
+
+    def _solved(self, trade: _Trade, problem: Problem) -> np.ndarray:
+        try:
+            weights = problem.solve()
+        except SolverError as error:
+            names = "; ".join(limit.name for limit in problem.limits)
+            raise SolverError(f"{self._on(trade)} was not solved under {names}: {error}.") from None
+        if weights is None:
+            raise _Infeasible(problem)
+        return weights
+
+    def _on(self, trade: _Trade) -> str:
+        decided, traded = self.history.dates[[trade.order.row, trade.row]].strftime("%Y-%m-%d")
+        later = f", trading on {traded}," if traded != decided else ""
+        return f"On {decided}{later} the strategy {self.strategy!r}"
+
+
+def _funded(wish: np.ndarray, stays: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """The wish, but for holdings that stay. The longs shrink if those would need borrowed cash."""
+    target = np.where(stays, held, wish)
+    excess = target.sum() - max(wish.sum(), 1)
+    if excess > 1e-14:
+        longs = np.maximum(wish, 0) * ~stays
+        target -= longs * (excess / max(longs.sum(), excess))
+    return target
+
+
+def _unfilled(order: Order, wish: np.ndarray, held: np.ndarray, tradable: np.ndarray) -> float:
+    return float(np.abs(wish - held) @ ~(tradable | order.unseen))
