@@ -98,12 +98,10 @@ class _Panel:
         common = scores @ basis.T
         residuals = self.values - common
         squares = residuals**2 + FLOOR
-        # As if each asset were left out of the fit, lest one that is all noise become a factor.
-        unfitted = (1 - (basis**2).sum(axis=1)).clip(0.05) ** 2
+        unfitted = _unfitted(basis)
         assets = self._by_asset(squares) / unfitted
         days = squares @ (1 / assets) / self._breadth
-        fitted = scores[: self.window] ** 2
-        days[: self.window] /= (1 - (fitted / fitted.sum(axis=0)).sum(axis=1)).clip(0.05)
+        days[: self.window] /= _unfitted(scores[: self.window])
         bound = np.outer(CLIP * np.sqrt(days), np.sqrt(assets))
         residuals = np.maximum(np.minimum(residuals, bound), -bound)
         self.values = common + residuals
@@ -172,6 +170,16 @@ def _changes(panel: np.ndarray, window: int, edge: float) -> np.ndarray:
     rows = np.arange(steps + 1)[:, None] + np.arange(steps)
     above = (np.linalg.eigvalsh(schur[rows[..., None], rows[:, None]]) > edge).sum(axis=1)
     return above - above[0]
+
+
+def _unfitted(columns: np.ndarray) -> np.ndarray:
+    """(1 - leverage)² of each row, for orthogonal columns.
+
+    A squared residual over this is what it would be had its row been left out of the fit. Without
+    that, one noisy day or asset would stay a factor once it had been taken for one.
+    """
+    squares = columns**2
+    return (1 - (squares / squares.sum(axis=0)).sum(axis=1)).clip(0.05) ** 2
 
 
 def _gram(matrix: np.ndarray) -> np.ndarray:
