@@ -68,7 +68,7 @@ def leaderboard(
 def common_scores(
     entries: Mapping[str, Any], *, start: int = 0, workers: Workers = None
 ) -> xr.Dataset:
-    """Each entry's (date, model) forecast scores, on the assets that all of them cover that date."""
+    """Each entry's (date, model) forecast scores, on the assets that all cover that date."""
     if isinstance(entries, xr.Dataset) or not isinstance(entries, Mapping):
         raise OptionError('Name the entries in a dict: {"default": model, "mine": other_model}.')
     models = {name: entry for name, entry in entries.items() if isinstance(entry, xr.Dataset)}

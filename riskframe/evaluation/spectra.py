@@ -7,7 +7,7 @@ _ZERO = 1e-12
 
 
 def spectrum(windows: np.ndarray) -> np.ndarray:
-    """The (..., asset) eigenvalues of the covariance of (..., day, asset) returns, largest first."""
+    """The eigenvalues of the covariance of (..., day, asset) returns, largest first."""
     centred = windows - windows.mean(axis=-2, keepdims=True)
     days, assets = centred.shape[-2:]
     gram = centred.mT @ centred if assets <= days else centred @ centred.mT

@@ -95,7 +95,7 @@ def diebold_mariano(difference: np.ndarray) -> float:
 
 
 def confidence_set(losses: np.ndarray, seed: int) -> np.ndarray:
-    """Each model's p-value in Hansen, Lunde and Nason's confidence set, from (date, model) losses."""
+    """The p-values of Hansen, Lunde and Nason's model confidence set, for (date, model) losses."""
     distinct, which = np.unique(losses, axis=1, return_inverse=True)
     if distinct.shape[1] == 1:
         return np.ones(losses.shape[1])

@@ -91,7 +91,7 @@ def row_of(model: xr.Dataset, date: Any = None) -> int:
     """The position of the forecast in force on ``date``: that of the last model date up to it."""
     check_model(model)
     dates = model.get_index("date")
-    day = dates[-1] if date is None else _timestamp(date)
+    day = dates[-1] if date is None else as_date(date)
     if day.normalize() > dates[-1]:
         raise DataError(
             f"{day:%Y-%m-%d} is after the model's last date, {dates[-1]:%Y-%m-%d}. "
@@ -106,7 +106,8 @@ def row_of(model: xr.Dataset, date: Any = None) -> int:
     raise DataError(f"The model has no forecast on {day:%Y-%m-%d}.{hint}")
 
 
-def _timestamp(date: Any) -> pd.Timestamp:
+def as_date(date: Any) -> pd.Timestamp:
+    """A date from ISO text or any date object. A zone is dropped, keeping the local day."""
     if isinstance(date, xr.DataArray | np.ndarray):
         date = np.asarray(date)[()]
     try:

@@ -1,0 +1,115 @@
+"""Making statistical factors readable."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskframe.errors import DataError, OptionError, listed
+from riskframe.risk.exchange import factor_model, row_of
+
+#: Factor returns are compared over this many dates at most, and at least.
+DATES, MIN_DATES = 252, 20
+#: A weaker correlation is not put into a description.
+RESEMBLANCE = 0.3
+#: A factor with this share of assets on one side is the market.
+ONE_SIDED = 0.9
+
+
+def describe_factors(
+    model: xr.Dataset,
+    date: Any = None,
+    *,
+    sectors: Any = None,
+    factor_returns: Any = None,
+    top: int = 5,
+) -> pd.DataFrame:
+    """What each factor in use on ``date`` is: its size, its largest names and what it resembles.
+
+    ``sectors`` gives each asset's group, and ``factor_returns`` is a table of named returns by
+    date. Either may be a file.
+    """
+    from riskframe.data.loading import load_groups, load_table
+
+    if not (isinstance(top, int) and top >= 1):
+        raise OptionError(f"top must be a whole number from 1 up, not {top!r}.")
+    parts = factor_model(model, date)
+    loadings = parts.loadings.loc[:, parts.loadings.columns.isin(model.get_index("factor"))]
+    loadings = loadings.rename_axis(columns="factor")
+    variances = np.diag(parts.factor_covariance)[: loadings.shape[1]]
+    table = pd.DataFrame(
+        {
+            "volatility": np.sqrt(variances * model.attrs["periods_per_year"]),
+            "share": variances * (loadings**2).sum() / parts.form.diagonal().sum(),
+            "long_share": (loadings > 0).mean(),
+            "largest_long": [_largest(column, top) for _, column in loadings.items()],
+            "largest_short": [_largest(-column, top) for _, column in loadings.items()],
+        }
+    )
+    if sectors is not None:
+        table[["sector", "sector_correlation"]] = _nearest(
+            _by_sector(loadings, load_groups(sectors))
+        )
+    if factor_returns is not None:
+        row = row_of(model, date)
+        own = model["factor_returns"][: row + 1].to_pandas()[loadings.columns]
+        table[["resembles", "correlation"]] = _nearest(_by_returns(own, load_table(factor_returns)))
+    one_sided = table["share"][
+        (loadings > 0).mean().combine((loadings < 0).mean(), max) >= ONE_SIDED
+    ]
+    market = one_sided.idxmax() if len(one_sided) else None
+    table["description"] = [_phrase(row, name == market) for name, row in table.iterrows()]
+    return table
+
+
+def _largest(loadings: pd.Series, top: int) -> str:
+    return ", ".join(loadings[loadings > 0].nlargest(top).index)
+
+
+def _by_sector(loadings: pd.DataFrame, sectors: pd.Series) -> pd.DataFrame:
+    """The correlation, across assets, of each factor's loadings with being in each sector."""
+    known = sectors.reindex(loadings.index).dropna()
+    if known.nunique() < 2:
+        raise DataError(
+            "The sectors must put the model's assets into two or more groups. They name "
+            f"{listed(sectors.index, 3)}; the model has {listed(loadings.index, 3)}."
+        )
+    return _correlations(loadings.loc[known.index], pd.get_dummies(known, dtype=float), 2)
+
+
+def _by_returns(own: pd.DataFrame, named: pd.DataFrame) -> pd.DataFrame:
+    """The correlation of each factor's returns with each named series, on their latest dates."""
+    dates = own.dropna(how="all").index.intersection(named.dropna(how="all").index)[-DATES:]
+    if len(dates) < MIN_DATES:
+        raise DataError(
+            f"The named factor returns share {len(dates)} dates with the model's, up to "
+            f"{own.index[-1]:%Y-%m-%d}. At least {MIN_DATES} are needed."
+        )
+    own = own.loc[dates]
+    return _correlations(own.where(own != 0), named.loc[dates], MIN_DATES)  # 0: not in use then
+
+
+def _correlations(own: pd.DataFrame, named: pd.DataFrame, least: int) -> pd.DataFrame:
+    both = pd.concat([own, named], axis=1, ignore_index=True).corr(min_periods=least)
+    width = own.shape[1]
+    return pd.DataFrame(both.to_numpy()[:width, width:], own.columns, named.columns)
+
+
+def _nearest(correlations: pd.DataFrame) -> pd.DataFrame:
+    """For each row, the column with the largest correlation of either sign, and that value."""
+    best = correlations.abs().fillna(-1).to_numpy().argmax(axis=1)
+    values = correlations.to_numpy()[np.arange(len(best)), best]
+    names = correlations.columns[best].where(~np.isnan(values))
+    return pd.DataFrame({"name": names, "value": values}, correlations.index)
+
+
+def _phrase(row: pd.Series, market: bool) -> str:
+    words = ["market"] if market else []
+    if not market and abs(tilt := row.get("sector_correlation", 0)) >= RESEMBLANCE:
+        words.append(f"{'long' if tilt > 0 else 'short'} {row['sector']}")
+    if abs(likeness := row.get("correlation", 0)) >= RESEMBLANCE:
+        words.append(f"{'like' if likeness > 0 else 'opposite to'} {row['resembles']}")
+    sides = {side: row[f"largest_{side}"].split(", ")[:2] for side in ("long", "short")}
+    names = [f"{side} {' and '.join(assets)}" for side, assets in sides.items() if assets[0]]
+    return ", ".join(words or names)
