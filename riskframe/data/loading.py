@@ -21,7 +21,7 @@ from riskframe.data.tables.grid import as_grid, is_frame
 from riskframe.data.tables.keyed import Keyed, read_keyed
 from riskframe.data.tables.table import Table, errors_in
 from riskframe.data.tables.words import PRICED
-from riskframe.data.values import to_returns
+from riskframe.data.values import to_returns, without_codes
 from riskframe.errors import DataError, OptionError, PluginError, RiskframeError, listed, suggest
 from riskframe.options import construct
 from riskframe.registry import Registry, name_of, resolve
@@ -63,6 +63,8 @@ def load_table(source: Any, /, column: str | None = None, **options: Any) -> pd.
     table, reading = _dated(source, options | {"column": column}, PRICED)
     if reading.values not in (None, "percent"):
         raise OptionError('A table is read as it stands: values can only be "percent".')
+    if _origin(source):
+        table = without_codes(table)
     frame = table.of_assets(reading.assets).in_period(reading).frame()
     return frame / 100 if reading.values and not table.percent else frame
 
@@ -72,8 +74,7 @@ def load_weights(source: Any, /, **options: Any) -> pd.DataFrame:
     sizing = _sizing(options)
     table, reading = _dated(source, options, positions.HELD)
     with errors_in(_origin(source)):
-        weights = positions.target_weights(table.in_period(reading), sizing)
-    return weights
+        return positions.target_weights(table.of_assets(reading.assets).in_period(reading), sizing)
 
 
 def load_holdings(source: Any, /, **options: Any) -> pd.Series:

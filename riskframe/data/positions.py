@@ -1,7 +1,7 @@
 """Holdings, target weights and groups."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from riskframe.data.tables.keyed import Keyed
 from riskframe.data.tables.table import Table
-from riskframe.data.tables.words import label, role
+from riskframe.data.tables.words import label, plain, role
 from riskframe.errors import DataError, OptionError, listed
 
 #: The roles that a position can be read from, best first.
@@ -43,13 +43,9 @@ def holdings(rows: Keyed, sizing: Sizing) -> pd.Series:
     amounts, percent = rows.numbers()
     lines, kept = rows.lines, np.ones(len(names), bool)
     for at in np.flatnonzero([not name or bool(_TOTAL.fullmatch(name)) for name in names]):
-        rest = np.nansum(amounts[kept]) - amounts[at]
-        is_sum = np.isclose(amounts[at], rest, rtol=0.005) and kept.sum() > 2
-        kept[at] = not (
-            is_sum
-            or names[at].casefold() in ("total", "sum")
-            or "total" in names[at].casefold().split()[-1:]
-        )
+        # SUM and TotalEnergies are assets, so the number must also be the sum of the others.
+        is_sum = np.isclose(2 * amounts[at], np.nansum(amounts[kept]), rtol=0.003)
+        kept[at] = not (names[at] in ("Total", "total") or (is_sum and kept.sum() > 2))
     for at in np.flatnonzero(kept & (~np.isfinite(amounts) | (names == ""))):
         cause = f"gives no size for {names[at]}" if names[at] else "names no asset"
         raise DataError(f"Row {lines[at]} {cause}. Fill it in or remove it.")
@@ -72,13 +68,20 @@ def holdings(rows: Keyed, sizing: Sizing) -> pd.Series:
 
 def target_weights(table: Table, sizing: Sizing) -> pd.DataFrame:
     """The weights on each date that has any. An asset left blank is not held."""
-    frame = table.with_numbers().frame().fillna(0.0)
-    totals = [name for name in frame if name.casefold() in ("total", "sum")]
-    frame = frame.drop(
-        columns=[t for t in totals if np.allclose(2 * frame[t], frame.sum(axis=1), rtol=0.005)]
-    )
-    _, divisors = _divisors(frame.to_numpy(), table.field_name, table.percent, sizing)
-    return frame.loc[:, [not _CASH.fullmatch(name) for name in frame]].div(divisors, axis=0)
+    table = table.with_numbers()
+    if not len(table.dates):
+        raise DataError("Every weight is missing.")
+    if np.isinf(table.values).any():
+        row, column = np.argwhere(np.isinf(table.values))[0]
+        raise DataError(f"{table.assets[column]} has an infinite weight on {table.dates[row]}.")
+    frame = replace(table, values=np.where(np.isnan(table.values), 0, table.values)).frame()
+    for name in filter(_TOTAL.fullmatch, table.assets):
+        if np.allclose(2 * frame[name], frame.sum(axis=1), rtol=0.005):
+            del frame[name]
+    kind, divisors = _divisors(frame.to_numpy(), table.field_name, table.percent, sizing)
+    if cash := list(filter(_CASH.fullmatch, frame.columns)):
+        frame = frame.drop(columns=cash)
+    return frame if kind == "weights" else frame.div(divisors, axis=0)
 
 
 def groups(rows: Keyed) -> pd.Series:
@@ -109,7 +112,7 @@ def _divisors(
     """What the numbers are, and what each (date, asset) row is divided by to give weights."""
     net, gross = amounts.sum(axis=1), np.abs(amounts).sum(axis=1)
     kind = "weights" if percent else sizing.values or ("money" if sizing.capital else None)
-    kind = kind or _kind(net[gross > 0], gross[gross > 0], title)
+    kind = kind or _kind(amounts, net[gross > 0], gross[gross > 0], title)
     if kind != "money" or sizing.capital:
         divisor = {"weights": 1, "percent": 100, "money": sizing.capital}[kind]
         return kind, np.full(len(net), divisor, float)
@@ -121,19 +124,23 @@ def _divisors(
     return kind, np.where(gross > 0, net, 1)
 
 
-def _kind(net: np.ndarray, gross: np.ndarray, title: str) -> str:
+def _kind(amounts: np.ndarray, net: np.ndarray, gross: np.ndarray, title: str) -> str:
+    """Weights, percent or money, by the column's name and the sums of the rows that hold any."""
+    if role(title) == "money":
+        return "money"
     if not len(net):
         return "weights"
-    size, named = float(np.median(gross)), role(title)
-    if named == "money" and size > MOST_LEVERAGE:
-        return "money"
+    size, total = float(np.median(gross)), float(np.median(net))
+    small = size <= MOST_LEVERAGE or (abs(total) <= 3 and max(amounts.max(), -amounts.min()) <= 1)
+    small = small and gross.max() <= 5 * MOST_LEVERAGE
     if re.search("%|percent|pct", title, re.I) and not np.allclose(net, 1, atol=0.005):
-        return "percent"
-    if size <= MOST_LEVERAGE and gross.max() <= 5 * MOST_LEVERAGE:
+        if size > 3:  # less may be a spreadsheet's decimals, shown as percents
+            return "percent"
+    elif small:
         return "weights"
-    if abs(np.median(net) - 100) <= (5 if named == "weight" else 0.5) and gross.min() > 2:
+    elif abs(total - 100) <= (5 if role(title) == "weight" else 0.5) and gross.min() > 2:
         return "percent"
-    if size > 100 * MOST_LEVERAGE or named == "value":
+    elif size > 100 * MOST_LEVERAGE or plain(title) == "value":
         return "money"
     raise DataError(
         f"The positions sum to {net[gross.argmax()]:.6g}, which is neither 1 nor 100. "

@@ -76,7 +76,7 @@ class Csv(FileSource):
         if re.search(rb"\r[^\n]", data[:65_536]):
             data = re.sub(rb"\r+\n|\r", b"\n", data)
         lines = self._decode(data[: _end_of_line(data, HEAD_ROWS)]).removeprefix("\ufeff")
-        if "\0" in lines[:200]:
+        if lines[:200].count("\0") > len(lines[:200]) / 5:
             raise rf.DataError('It is not text. If it is UTF-16, set encoding="utf-16".')
         separator = self.separator or _separator(lines.split("\n"))
         if f'{separator} "' in lines:

@@ -1,6 +1,7 @@
 """Reading the cells of a dated table, wide or long, into numbers by date and asset."""
 
 import re
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +13,9 @@ from riskframe.data.tables.grid import Grid, as_grid
 from riskframe.data.tables.layout import Layout, find_layout
 from riskframe.data.tables.numbers import is_null, is_number, read_numbers
 from riskframe.data.tables.reading import Reading
-from riskframe.data.tables.table import Table, blank, fill, finding
-from riskframe.data.tables.words import label, role
+from riskframe.data.tables.table import Finding, Table, blank, fill, finding
+from riskframe.data.tables.words import label
 from riskframe.errors import DataError, listed
-
-#: Ken French's and other vendors' codes for a missing number.
-NULL_CODES = (-99.99, -999.0, -9999.0)
 
 
 def read_dated(grid: Grid, reading: Reading, roles: tuple[str, ...], name: str = "") -> Table:
@@ -26,6 +24,31 @@ def read_dated(grid: Grid, reading: Reading, roles: tuple[str, ...], name: str =
         raise DataError("It is empty.")
     grid = _upright(grid, reading)
     layout = find_layout(grid.head, reading, roles)
+    body, days, lines, findings = _dated_rows(grid, layout, reading)
+    numbers = list(layout.numbers)
+    values, percent = read_numbers(
+        body[[str(at) for at in numbers]],
+        layout.decimal,
+        grid.decimal,
+        lambda row, at: f"Row {lines[row]}, column {layout.title(numbers[at])},",
+    )
+    field_name = layout.field_name
+    asset = _unnamed_assets(body, days, layout, reading) if layout.asset is None else layout.asset
+    if asset is None:
+        _check_other_dates(body, days, layout, reading)
+        table = _wide(days, _asset_names(layout, name), values, lines)
+        findings += [] if field_name else _unread_texts(body, layout, table)
+    else:
+        table = _long(days, body[str(asset)], values, lines, layout)
+        field_name = field_name or layout.numbers[numbers[0]]
+    findings += table.findings
+    return replace(table, field_name=field_name, percent=percent, findings=findings)
+
+
+def _dated_rows(
+    grid: Grid, layout: Layout, reading: Reading
+) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, list[Finding]]:
+    """The rows that have a date, with their days and row numbers."""
     numbers, labels = list(layout.numbers), [layout.date]
     labels += [*layout.other_dates, *layout.texts] if layout.asset is None else [layout.asset]
     if (layout.decimal or grid.decimal) == ".":
@@ -42,35 +65,10 @@ def read_dated(grid: Grid, reading: Reading, roles: tuple[str, ...], name: str =
             raise DataError("There are no rows of data.")
         if end < len(days):
             findings.append(finding("", "further tables in the file", "not read", days[kept[-1:]]))
-        body, days, lines = body[kept], days[kept], lines[kept]
+        rows = slice(len(kept)) if kept[-1] + 1 == len(kept) else kept
+        body, days, lines = body[rows], days[rows], lines[rows]
     check_fields(body, lines)
-    cells = pl.DataFrame([body.get_column(str(at)) for at in numbers])
-    values, percent = read_numbers(
-        cells,
-        layout.decimal,
-        grid.decimal,
-        lambda row, at: f"Row {lines[row]}, column {layout.title(numbers[at])},",
-    )
-    asset = (
-        layout.asset if layout.asset is not None else _unnamed_assets(body, days, layout, reading)
-    )
-    if asset is None:
-        _check_other_dates(body, days, layout, reading)
-        if not layout.field_name and not reading.layout:
-            _check_not_bars(values, list(layout.numbers.values()))
-        table = _wide(days, _asset_names(layout, values, name), values, lines)
-        if not layout.field_name:
-            findings += [
-                finding(text, "column of text", "not read", table.dates)
-                for text in layout.texts.values()
-            ]
-    else:
-        table = _long(days, body[str(asset)], values, lines, layout)
-    field_name = layout.field_name or ("" if asset is None else layout.numbers[numbers[0]])
-    table = replace(
-        table, field_name=field_name, percent=percent, findings=table.findings + findings
-    )
-    return _without_codes(table)
+    return body, days, lines, findings
 
 
 def check_fields(body: pl.DataFrame, lines: np.ndarray) -> None:
@@ -162,36 +160,21 @@ def _check_other_dates(
             )
 
 
-def _check_not_bars(values: np.ndarray, names: list[str]) -> None:
-    """Refuse the open, high, low and close of one asset under names that are not known.
-
-    One column is then always the highest and one the lowest, about a day's move apart.
-    """
-    if not 3 <= len(names) <= 12:
-        return
-    values = values[(values[:, :4] > 0).all(axis=1)][:500]
-    tickers = all(name.isascii() and (name.isupper() or name[-1:].isdigit()) for name in names)
-    if len(values) < (30 if tickers else 8):
-        return
-    for centre in values.T:
-        near = values[
-            :, (np.abs(values - centre[:, None]) < 0.25 * centre[:, None]).mean(axis=0) > 0.9
-        ]
-        if not 3 <= near.shape[1] <= 7:
-            continue
-        # An adjusted close may lie outside the range, so the range need hold only three columns.
-        above = (near[:, :, None] >= near[:, None, :]).mean(axis=0) > 0.98
-        for high, low in np.argwhere(above):
-            inside = np.count_nonzero(above[high] & above[:, low])
-            gap, move = near[:, high] - near[:, low], np.abs(np.diff(near[:, high]))
-            if inside >= min(4, near.shape[1]) and 0 < np.median(gap) < 5 * np.median(move):
-                raise DataError(
-                    f"The columns {listed(names, 12)} look like one asset's open, high, low and "
-                    'close. Set column to the close, or layout="wide" if they are assets.'
-                )
+def _unread_texts(body: pl.DataFrame, layout: Layout, table: Table) -> list[Finding]:
+    """Findings for the columns of text in a wide table. One that turns to numbers is an asset."""
+    for at in layout.texts:
+        column = body[str(at)].cast(pl.String).drop_nulls()
+        if column.str.contains(r"^\s*-?\d+(?:[.,]\d+)*\s*$").sum() > 1:
+            raise DataError(
+                f"Column {layout.title(at)} holds numbers, but also {column[0]!r:.60}, which is "
+                "not a number. Correct it or blank it."
+            )
+    return [
+        finding(text, "column of text", "not read", table.dates) for text in layout.texts.values()
+    ]
 
 
-def _asset_names(layout: Layout, values: np.ndarray, name: str) -> list[str]:
+def _asset_names(layout: Layout, name: str) -> list[str]:
     names = list(layout.numbers.values())
     if names == [""]:
         return [name or layout.field_name or "value"]
@@ -228,7 +211,21 @@ def _long(
     present = np.bincount(offsets) > 0
     rows = (np.cumsum(present, dtype=np.int32) - 1)[offsets]
     table = blank(first + np.flatnonzero(present), assets.tolist())
-    return _filled(table, rows, columns, values[:, 0], lines)
+    table = _filled(table, rows, columns, values[:, 0], lines)
+    _check_spellings(table)
+    return table
+
+
+def _check_spellings(table: Table) -> None:
+    """Refuse AAPL beside aapl, where they share no date: one history would be split in two."""
+    seen: dict[str, int] = {}
+    for at, asset in enumerate(table.assets):
+        other = seen.setdefault(unicodedata.normalize("NFKC", asset).casefold().rstrip("."), at)
+        if other != at and np.isnan(table.values[:, at] + table.values[:, other]).all():
+            raise DataError(
+                f"{table.assets[other]!r} and {asset!r} look like one asset. "
+                "Spell them the same, or rename one."
+            )
 
 
 def _filled(
@@ -240,20 +237,4 @@ def _filled(
         table.findings.append(
             finding("", "repeated row or column", "read once", np.unique(repeats))
         )
-    return table
-
-
-def _without_codes(table: Table) -> Table:
-    lowest, highest = np.fmin.reduce(table.values, None), np.fmax.reduce(table.values, None)
-    if np.isnan(lowest):
-        raise DataError("Every number is missing.")
-    if np.isinf(lowest) or np.isinf(highest):
-        table = table.without(np.isinf(table.values), "infinite value")
-    crsp = role(table.field_name) == "total return"
-    codes = np.array((*NULL_CODES, -44, -55, -66, -77, -88, -99) if crsp else NULL_CODES)
-    if table.percent:
-        codes *= 0.01
-    if lowest <= codes.max() * (1 - 1e-6):
-        flags = np.isin(table.values.astype(np.float32), codes.astype(np.float32))
-        table = table.without(flags, "code for a missing value")
     return table

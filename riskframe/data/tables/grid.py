@@ -51,6 +51,8 @@ def as_grid(data: Any) -> Grid:
         header, columns = [data.columns], data.get_columns()
     else:
         header, columns = _from_pandas(data)
+    if odd := [at for at, column in enumerate(columns) if column.dtype.is_nested()]:
+        raise DataError(f"Column {header[-1][odd[0]]!r} holds lists or records, not plain values.")
     rows = max(3, min(HEAD_ROWS, 1500 // max(1, len(columns))))
     sample = zip(*(column.head(rows).to_list() for column in columns), strict=True)
 
@@ -69,7 +71,7 @@ def _from_pandas(data: Any) -> tuple[list[list[Any]], list[pl.Series]]:
     if not isinstance(frame, pd.DataFrame):
         raise DataError(f"A {type(data).__name__} is not a table.")
     index = frame.index
-    counts_rows = index.name is None and index.dtype.kind == "i" and data.ndim == 2
+    counts_rows = index.name is None and index.dtype.kind == "i" and not index.min() > 10**7
     levels = [] if counts_rows else [index.get_level_values(n) for n in range(index.nlevels)]
     depth = frame.columns.nlevels
     header = [

@@ -58,7 +58,7 @@ def find_layout(head: list[list[str]], reading: Reading, roles: tuple[str, ...])
     columns = {at: [row[at].strip() for row in sample] for at in range(width)}
     dates = columns.pop(layout.date)
     layout.asset = _asset_column(layout, columns, dates, reading)
-    numeric = _sort_columns(layout, columns, reading)
+    numeric = _sort_columns(layout, columns, dates, reading)
     layout.decimal = reading.decimal or decimal_mark(c for at in numeric for c in columns[at])
     if not numeric:
         raise DataError("There are dates, but no column of numbers.")
@@ -119,6 +119,8 @@ def _others(row: list[str], column: int) -> list[str]:
 def _header(rows: list[list[str]], filled: list[int], start: int, date: int) -> list[list[str]]:
     """The unbroken block of rows above the data."""
     above = [at for at in filled if at < start]
+    while len(above) > 1 and not any(map(str.strip, _others(rows[above[-1]], date))):
+        above.pop()  # pandas gives the word "Date" a row of its own
     block = [at for n, at in enumerate(above) if above[-1] - at == len(above) - 1 - n]
     if block and re.match(r"\d+[-/.]\w+[-/.]\d|\d{8}$", cell := rows[block[-1]][date].strip()):
         raise DataError(f"Row {block[-1] + 1} holds {cell!r}, which is not a date.")
@@ -158,33 +160,33 @@ def _labels(cells: list[str], dates: list[str]) -> bool:
     )
 
 
-def _sort_columns(layout: Layout, columns: dict[int, list[str]], reading: Reading) -> list[int]:
+def _sort_columns(
+    layout: Layout, columns: dict[int, list[str]], dates: list[str], reading: Reading
+) -> list[int]:
     """The columns of numbers. Those of text and of dates are noted in the layout."""
-    numeric = []
+    numeric, repeating = [], len(set(dates)) < len(dates)
     for at, cells in columns.items():
-        names = [row[at] for row in layout.header if row[at]]
+        name = next((row[at] for row in reversed(layout.header) if row[at]), "")
         if at == layout.asset:
             continue
-        if names and role(names[-1]) == "date" and is_date(cells[0], reading, True):
+        if _is_other_date(cells[0], name, reading):
             layout.other_dates.append(at)
-        elif any(map(is_number, cells)) and not _has_dates(cells, reading):
-            counts = (not names or role(names[-1]) == "counter") and at < layout.date
+        elif any(map(is_number, cells)):
+            counts = role(name) == "date" and not name.isupper()  # a year or a month, not DAY
+            counts |= at < layout.date and (not name or role(name) == "counter")
             if not (counts and all(cell.isdigit() for cell in cells)):
                 numeric.append(at)
-        elif _has_dates(cells, reading):
-            layout.other_dates.append(at)
-        elif not all(map(is_null, cells)) or all(len(c) == 1 and c.isalpha() for c in cells):
-            layout.texts[at] = names[-1] if names else ""
-        elif names:
+        elif not all(map(is_null, cells)) or (repeating and all(map(str.isalpha, cells))):
+            layout.texts[at] = name
+        elif name:
             numeric.append(at)
     return numeric
 
 
-def _has_dates(cells: list[str], reading: Reading) -> bool:
-    first = cells[0]
-    return (
-        len(first) > 7 and first.count(".") != 1 and not first.isdigit() and is_date(first, reading)
-    )
+def _is_other_date(cell: str, name: str, reading: Reading) -> bool:
+    if len(cell) < 8 or (role(name) != "date" and (cell.count(".") == 1 or cell.isdigit())):
+        return False
+    return is_date(cell, reading)
 
 
 def _choose_numbers(

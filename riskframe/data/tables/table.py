@@ -12,6 +12,8 @@ from riskframe.data.panel import check_size
 from riskframe.data.tables.reading import Reading
 from riskframe.errors import DataError, OptionError, RiskframeError, listed, suggest
 
+Finding = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -24,7 +26,7 @@ class Table:
     field_name: str = ""
     #: Whether the numbers had percent signs. They have then been divided by 100.
     percent: bool = False
-    findings: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
     def rows(self, kept: np.ndarray) -> "Table":
         """The table on the dates whose flag is set."""
@@ -78,7 +80,7 @@ class Table:
         )
 
 
-def finding(asset: str, what: str, action: str, dates: np.ndarray) -> dict[str, Any]:
+def finding(asset: str, what: str, action: str, dates: np.ndarray) -> Finding:
     """A row of the data-quality table. It concerns the whole table if ``asset`` is blank."""
     when = {"count": len(dates), "first": str(dates.min()), "last": str(dates.max())}
     return {"asset": asset, "finding": what, **when, "action": action}
@@ -129,7 +131,7 @@ def fill(
         more = f"; and {len(clashes) - 3:,} more" if len(clashes) > 3 else ""
         raise DataError(
             f"Duplicates conflict: {'; '.join(cases)}{more}. Keep one number for each date and "
-            "asset or, if a column tells the assets apart, set asset_column."
+            "asset or, if a column tells the assets apart, set asset_column or column."
         )
     return table.dates[np.flatnonzero(np.bincount(cells) > 1) // len(table.assets)]
 

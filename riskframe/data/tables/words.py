@@ -33,8 +33,8 @@ _NAMES = {
         ofnetassets ofportfolio ofassets percent percentage pct weightpct gewicht gewichtung
         anteil poids ponderation peso 权重 比率""",
     "money": """marketvalue marketval mktvalue mv positionvalue currentvalue notional
-        notionalvalue exposure amount marktwert kurswert betrag montant importe 市值 評価額""",
-    "value": "value values val wert valor valore position",
+        notionalvalue amount marktwert kurswert betrag montant importe 市值 評価額""",
+    "value": "value values val wert valor valore position exposure",
     "shares": "shares quantity qty units sharesheld stuck anzahl quantite cantidad",
     "open": """open openprice pxopen adjopen erster eroffnung eroeffnung eroffnungskurs ouverture
         ouv apertura abertura otwarcie acilis откр открытие 开盘 开盘价 開盤價 始値 시가""",

@@ -1,0 +1,130 @@
+"""Telling prices, returns and percent returns apart by how they behave."""
+
+import numpy as np
+
+from riskframe.data.calendar import infer_periods_per_year
+from riskframe.data.tables.table import Table
+from riskframe.data.tables.words import role
+from riskframe.errors import DataError, listed
+
+#: A typical daily move above this is too large to be taken as a decimal without asking.
+LARGEST_DAILY_MOVE = 0.055
+_CHOICES = 'Set values to "prices", "returns" (0.01 is 1%), "percent", "log" or "gross".'
+
+
+def kind_of(table: Table, stated: str | None) -> str:
+    """What the numbers are. What was stated, or the column's name says, is checked too."""
+    sample = _sample(table.values)
+    level = _median(np.abs(sample))
+    present, flipping = level >= 0, _flipping(sample)
+    high = ~flipping & (level > 2) & (len(sample) >= 10)
+    names, named = np.array(table.assets, object), role(table.field_name)
+    if stated == "prices" or (stated is None and named in ("adjusted", "close", "price")):
+        if table.percent or flipping.sum() > present.sum() / 2:
+            raise DataError(f"These look like returns, not prices: {listed(names)}. {_CHOICES}")
+        return "prices"
+    if stated:
+        if high.sum() > present.sum() / 2:
+            raise DataError(
+                f"These look like prices, not returns: {listed(names[high])}. {_CHOICES}"
+            )
+        return stated
+    if "log" in table.field_name.lower():
+        return "log"
+    are_returns = table.percent or flipping.sum() > 0.05 * present.sum()
+    if are_returns and high.any():
+        raise DataError(
+            f"{listed(names[high], 4)} look like prices, but {listed(names[~high], 4)} look like "
+            "returns. Choose with assets=[...] or column."
+        )
+    if table.percent:
+        return "percent"
+    if are_returns or named in ("return", "total return"):
+        return _unit(table, sample[:, flipping] if flipping.any() else sample)
+    _check_prices(sample[:, present], level[present])
+    return "prices"
+
+
+def check_not_bars(table: Table) -> None:
+    """Refuse the open, high, low and close of one asset, under names that are not known.
+
+    One column is then always the highest and one the lowest, about a day's move apart.
+    """
+    if not 3 <= len(table.assets) <= 16:
+        return
+    values = table.values[-250:]
+    tickers = all(
+        n.isascii() and (n.isupper() or len(n) < 3 or n[-1].isdigit()) for n in table.assets
+    )
+    for centre in values.T[:, :, None]:
+        near = values[:, (np.abs(values - centre) < 0.25 * centre).mean(axis=0) > 0.8]
+        near = near[(near > 0).all(axis=1)]
+        count = near.shape[1]
+        if not 3 <= count <= 7 or len(near) < (30 if tickers or count == 3 else 8):
+            continue
+        above = (near[:, :, None] >= near[:, None, :]).mean(axis=0) > 0.98
+        for high, low in np.argwhere(above):
+            # An adjusted close may lie outside the range.
+            if np.count_nonzero(above[high] & above[:, low]) < min(4, count):
+                continue
+            gaps = near[:, high] - near[:, low]
+            gap, move, change = (
+                np.median(np.abs(x)) for x in (gaps, np.diff(near[:, high]), np.diff(gaps))
+            )
+            # The classes of one company's shares also stay close, but at a steady distance.
+            if 0 < gap < 5 * move and (change > 0.15 * gap or not tickers):
+                raise DataError(
+                    f"The columns {listed(table.assets, 12)} look like one asset's open, high, low "
+                    'and close. Set column to the close, or layout="wide" if they are assets.'
+                )
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    """Up to about 128 rows, evenly spread, unless they would miss most of the assets."""
+    sample = values[:: max(1, len(values) // 128)]
+    return values if np.isnan(sample).all(axis=0).mean() > 0.5 else sample
+
+
+def _flipping(sample: np.ndarray) -> np.ndarray:
+    """Which columns change sign again and again. Prices that went negative stay there."""
+    losses, gains = sample < 0, sample > 0
+    flips = ((losses[1:] & gains[:-1]) | (gains[1:] & losses[:-1])).sum(axis=0)
+    signed = losses | gains
+    pairs = (signed[1:] & signed[:-1]).sum(axis=0)
+    return (losses.sum(axis=0) > 0.1 * signed.sum(axis=0)) & ((flips >= 0.1 * pairs) | (pairs < 20))
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """The lower median of each column's numbers. It is many times quicker than ``nanmedian``."""
+    middle = (np.isfinite(values).sum(axis=0) - 1).clip(0) // 2
+    return np.sort(values, axis=0)[middle, np.arange(values.shape[1])]
+
+
+def _unit(table: Table, sample: np.ndarray) -> str:
+    """Whether returns are decimals or percents, where only one of them is plausible."""
+    moves = np.abs(sample[np.abs(sample) > 0])
+    move = float(np.median(moves)) if len(moves) else 0.0
+    periods = infer_periods_per_year(table.dates, table.values)
+    daily = move * np.sqrt(min(periods, 252) / 252)
+    says_percent = "%" in table.field_name
+    if daily < LARGEST_DAILY_MOVE and move < 0.15:
+        if not says_percent:
+            return "returns"
+    # As decimals, these would often lose more than everything.
+    elif says_percent or (sample < -1).sum() >= max(3, 0.01 * len(moves)):
+        if daily < 100 * LARGEST_DAILY_MOVE:
+            return "percent"
+    raise DataError(
+        f"A typical return is {move:.3g}, which may be in percent. "
+        'Set values="percent" if 1 is 1%, or values="returns" if 0.01 is.'
+    )
+
+
+def _check_prices(sample: np.ndarray, level: np.ndarray) -> None:
+    """Positive numbers may also be rates, a few gains, or 1 plus the return."""
+    if level.max() < 0.1:
+        raise DataError(f"The numbers are small and positive: prices or returns. {_CHOICES}")
+    if len(sample) >= 10 and (np.abs(level - 1) < 0.03).all():
+        crossings = np.abs(np.diff(np.sign(sample - 1), axis=0)) == 2
+        if crossings.sum() > 0.3 * np.isfinite(sample).sum():
+            raise DataError(f"The numbers hover around 1, as gross returns do. {_CHOICES}")
