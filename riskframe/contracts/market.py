@@ -57,6 +57,8 @@ class Market(Protocol):
     ``fit(anchor)``
         A market like this one on the user's assets, given an `Anchor`. It must have ``labels``.
         Only a market with this method can serve in a stress test.
+    ``check_fit()``
+        Raises if the options make no sense for a fitted market. It runs before any long work.
     ``details``
         A dict of numbers or text that say how the market was fitted, for the report.
     ``study``

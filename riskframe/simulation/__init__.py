@@ -1,17 +1,26 @@
 """Running synthetic markets, as they come or fitted to a user's model."""
 
 from riskframe.contracts.market import Anchor, Paths, Truth
-from riskframe.simulation.anchoring import anchor_at, fit_market
+from riskframe.simulation.anchoring import anchor_at, check_fittable, fit_market
 from riskframe.simulation.dataset import simulate, true_forecasts
-from riskframe.simulation.paths import WORST_RETURN, check_count, draw, generators, path_blocks
+from riskframe.simulation.paths import (
+    MOST_DAYS,
+    WORST_RETURN,
+    check_count,
+    draw,
+    generators,
+    path_blocks,
+)
 
 __all__ = [
+    "MOST_DAYS",
     "WORST_RETURN",
     "Anchor",
     "Paths",
     "Truth",
     "anchor_at",
     "check_count",
+    "check_fittable",
     "draw",
     "fit_market",
     "generators",

@@ -40,6 +40,9 @@ def check_fittable(market: Any) -> None:
         raise OptionError(
             f"The market {name_of(market)!r} cannot be fitted to a model: it has no fit method."
         )
+    if hasattr(market, "check_fit"):
+        with blamed_on(market):
+            market.check_fit()
 
 
 def fit_market(market: Any, anchor: Anchor) -> Market:

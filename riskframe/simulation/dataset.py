@@ -12,6 +12,7 @@ from riskframe.errors import LimitError, OptionError, PluginError
 from riskframe.executors import Workers, check_workers, run_tasks
 from riskframe.progress import progress
 from riskframe.registry import name_of, resolve
+from riskframe.risk.exchange import row_of
 from riskframe.risk.form import FactorForm
 from riskframe.simulation.anchoring import anchor_at, fit_market
 from riskframe.simulation.paths import MOST_DAYS, check_count, draw, path_blocks
@@ -59,7 +60,7 @@ def simulate(
     chosen = resolve("market", market, options)
     name, per_year = name_of(chosen), 252
     if model is not None:
-        chosen = fit_market(chosen, anchor_at(model, model.sizes["date"] - 1))
+        chosen = fit_market(chosen, anchor_at(model, row_of(model)))
         per_year = model.attrs["periods_per_year"]
         start = start or model["date"].values[-1] + np.timedelta64(1, "D")
     dates = _dates(start or "2000-01-03", days, per_year)

@@ -9,13 +9,10 @@ import numpy as np
 from annotated_types import Gt, Interval
 
 from riskframe.simulation import Anchor, Paths
-from riskframe_plugins.markets.history import market_returns, recent
-from riskframe_plugins.markets.planting import Planted, Structure, structure_of
+from riskframe_plugins.markets.history import LEAST_DAYS, market_returns, recent
+from riskframe_plugins.markets.planting import Planted, Structure, chosen_options, structure_of
 
 Fraction = Annotated[float, Interval(ge=0, lt=1)]
-
-#: A GARCH estimate from fewer days is mostly noise, so the usual values stand in.
-_LEAST_DAYS = 250
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ def student_noise(
 ) -> np.ndarray:
     """Unit-variance Student-t draws, (path, *shape), by Bailey's (1994) polar formula:
 
-    √((ν − 2)(U^(−2/ν) − 1)) cos(2πV). It takes a fifth of the time of `standard_t`.
+    √((ν − 2)(U^(−2/ν) − 1)) cos(2πV). It is much faster than `standard_t`.
     """
     uniform = np.empty((len(generators), 2, *shape), dtype=np.float32)
     for rng, out in zip(generators, uniform, strict=True):
@@ -77,7 +74,7 @@ def student_noise(
 def estimate_dynamics(returns: np.ndarray) -> Dynamics:
     """The dynamics of one series, by maximum likelihood."""
     returns = returns[~np.isnan(returns)]
-    if len(returns) < _LEAST_DAYS or not returns.std():
+    if len(returns) < LEAST_DAYS or not returns.std():
         return Dynamics()
     from arch.univariate import GARCH, ConstantMean, StudentsT
 
@@ -107,21 +104,17 @@ class FactorMarket(Planted):
     asymmetry: Annotated[float, Interval(ge=-1, le=1)] | None = None
 
     def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
-        dynamics = replace(Dynamics(), **self._chosen())
+        dynamics = replace(Dynamics(), **chosen_options(self, Dynamics))
         structure = self.plant(days, generators)
         return dynamics.paths(structure, days, generators, self.truth == "independent")
 
     def fit(self, anchor: Anchor) -> "FittedFactorMarket":
         """Take the forecast's covariance, and estimate the dynamics that are not given."""
-        chosen = self._chosen()
+        chosen = chosen_options(self, Dynamics)
         if len(chosen) < len(asdict(Dynamics())):
             chosen = asdict(estimate_dynamics(market_returns(recent(anchor)))) | chosen
         labels = anchor.assets[anchor.wanted]
         return FittedFactorMarket(labels, structure_of(anchor), Dynamics(**chosen))
-
-    def _chosen(self) -> dict[str, float]:
-        options = {name: getattr(self, name) for name in asdict(Dynamics())}
-        return {name: value for name, value in options.items() if value is not None}
 
 
 @dataclass(frozen=True)

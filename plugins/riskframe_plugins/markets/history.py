@@ -8,6 +8,9 @@ from riskframe.simulation import Anchor
 #: Ten years of days: more adds time, and little else.
 MEMORY = 2520
 
+#: Dynamics estimated from fewer days are mostly noise, so the usual values stand in.
+LEAST_DAYS = 250
+
 
 def recent(anchor: Anchor, days: int = MEMORY) -> xr.Dataset:
     """The last days of the anchor's history."""

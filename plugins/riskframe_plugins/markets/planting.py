@@ -1,7 +1,7 @@
 """Loadings and specific risk, made up or taken from the user's model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Annotated, Literal
 
 import numpy as np
@@ -35,6 +35,22 @@ class Structure:
         return Paths(returns, Truth(self.loadings, factors, common, np.square(spread, out=spread)))
 
 
+def refuse_when_fitted(market: object, defaults: dict[str, object]) -> None:
+    """Refuse options that the user's model would override."""
+    for name, default in defaults.items():
+        if getattr(market, name) != default:
+            raise rf.OptionError(
+                f"The option {name!r} shapes a made-up market. A fitted market takes that from "
+                "the model, so leave it out."
+            )
+
+
+def chosen_options(market: object, settings: type) -> dict[str, float]:
+    """The fields of ``settings`` that the user has set on the market."""
+    options = {field.name: getattr(market, field.name, None) for field in fields(settings)}
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def structure_of(anchor: Anchor) -> Structure:
     """The anchor's forecast, rotated so that the first factor is the market, and long."""
     root = anchor.forecast.root()
@@ -61,6 +77,10 @@ class Planted:
             raise rf.OptionError(f"{self.assets} assets cannot have {self.factors} factors.")
         if self.assets > 50_000 or self.factors > 500:
             raise rf.LimitError("A planted market has at most 50,000 assets and 500 factors.")
+
+    def check_fit(self) -> None:
+        """Refuse the options above, which mean nothing once the market is fitted."""
+        refuse_when_fitted(self, {field.name: field.default for field in fields(Planted)})
 
     def plant(self, days: int, generators: Sequence[np.random.Generator]) -> Structure:
         """Draw each path's structure. From ``break_day`` on, its loadings are drawn afresh."""

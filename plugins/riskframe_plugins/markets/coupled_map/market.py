@@ -1,0 +1,80 @@
+"""The network as a market."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import MinLen
+
+import riskframe as rf
+from riskframe.simulation import Anchor, Paths, Truth
+from riskframe_plugins.markets.coupled_map.anchored import AnchoredNetwork, anchored
+from riskframe_plugins.markets.coupled_map.network import (
+    SPREAD,
+    Coupling,
+    Delta,
+    Gamma,
+    Mean,
+    Network,
+    check_chaotic,
+    null_space,
+    schedule,
+)
+from riskframe_plugins.markets.coupled_map.study import Study
+from riskframe_plugins.markets.planting import Count, refuse_when_fitted
+
+#: What stands for ``clusters`` and ``coupling`` when there is no model to take them from.
+CLUSTERS, COUPLING = 3, 0.45
+
+
+@dataclass(frozen=True)
+class CoupledMap:
+    """Chaotic maps on a Laplacian network, whose null space becomes the factors."""
+
+    name = "coupled_map"
+    study = Study
+    clusters: Count | None = None
+    cluster_size: Count = 10
+    coupling: Coupling | Annotated[list[Coupling], MinLen(1)] | None = None
+    gamma: Gamma = 60.0
+    r0: Mean = 0.001
+    delta: Delta = 0.011
+    rotate: bool = True
+    feedback: bool = False
+
+    def __post_init__(self) -> None:
+        clusters = self.clusters or CLUSTERS
+        if clusters * self.cluster_size > 50_000 or clusters > 1000:
+            raise rf.LimitError("The network has at most 50,000 assets and 1,000 clusters.")
+        if self.coupling is not None:
+            check_chaotic(np.atleast_1d(self.coupling), self.delta, self.cluster_size)
+
+    def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
+        couplings = schedule(COUPLING if self.coupling is None else self.coupling, days)[:, None]
+        check_chaotic(couplings[:, 0], self.delta, self.cluster_size)
+        basis = null_space(self.clusters or CLUSTERS, self.cluster_size, self.rotate, generators)
+        network = Network(basis, self.delta, self.gamma * self.r0)
+        states = network.run(np.broadcast_to(couplings, (days, 1)), generators)[:, 0]
+        returns = np.divide(states, self.gamma, order="C")
+        variance = (SPREAD / self.gamma) ** 2
+        common, own = variance * (1 - couplings) ** 2, variance * (1 - 2 * couplings) ** 2
+        if not self.rotate:  # Near ε = 0.5 a cluster locks in step, so its maps add up in full.
+            common = (
+                np.where(abs(1 - 2 * couplings) < self.delta / 2, self.cluster_size, 1) * common
+            )
+        return Paths(returns, Truth(basis[:, None], returns @ basis, common - own, own))
+
+    def check_fit(self) -> None:
+        """Refuse the options that the user's model would override."""
+        names = ("cluster_size", "gamma", "r0", "rotate")
+        refuse_when_fitted(self, {name: getattr(CoupledMap, name) for name in names})
+        if self.delta > 0.05:
+            raise rf.OptionError(
+                "A fitted network needs delta of at most 0.05: above that, the local map's own "
+                "memory would distort the forecast that it is anchored to."
+            )
+
+    def fit(self, anchor: Anchor) -> AnchoredNetwork:
+        """Anchor the network to the user's market. With no ``coupling``, it stays at today's."""
+        return anchored(anchor, self.clusters, self.coupling, self.delta, self.feedback)
