@@ -2,19 +2,21 @@
 
 import os
 import pickle
+import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
-from functools import partial
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, TypeVar
 
 import cloudpickle
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from riskframe.errors import OptionError
+from riskframe.errors import OptionError, PluginError, RiskframeError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -24,6 +26,7 @@ Workers = Any
 
 #: Work shorter than this, in seconds, does not repay starting processes.
 WORTH_PROCESSES = 3.0
+CONNECT_SECONDS = 10
 
 _inside = threading.local()
 
@@ -47,11 +50,11 @@ def run_tasks(
     if getattr(_inside, "task", False):
         yield from map(function, tasks)
         return
-    with threadpool_limits(1), ExitStack() as stack:
-        if not (workers is None or isinstance(workers, int)):
-            client = stack.enter_context(_connect(workers)) if isinstance(workers, str) else workers
+    with _controller(len(sys.modules)).limit(limits=1), ExitStack() as stack:
+        if is_cluster(workers):
+            client = stack.enter_context(connected(workers))
             width = max(1, sum(client.nthreads().values()))
-            yield from _remote(partial(client.submit, pure=False), function, tasks, width)
+            yield from _remote(partial(_submit, client), function, tasks, width)
             return
         width = min(workers or _cores(), count)
         if width <= 1:
@@ -76,6 +79,33 @@ def check_workers(workers: Workers) -> None:
         )
 
 
+def is_cluster(workers: Workers) -> bool:
+    """Whether tasks may run on other machines."""
+    return not (workers is None or isinstance(workers, int))
+
+
+@contextmanager
+def connected(workers: Workers) -> Iterator[Workers]:
+    """``workers``, with a client in place of a scheduler's address while the block lasts."""
+    if not isinstance(workers, str):
+        yield workers
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise OptionError("A scheduler needs the dask extra: pip install '.[dask]'.") from None
+    try:
+        client = Client(workers, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OptionError(f"No Dask scheduler answers at {workers}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * CONNECT_SECONDS)
+        except TimeoutError:
+            raise OptionError(f"The Dask scheduler at {workers} has no workers.") from None
+        yield client
+
+
 def _by_cost(
     pool: ThreadPoolExecutor, function: Callable, tasks: Iterator, width: int, count: int
 ) -> Iterator:
@@ -92,8 +122,34 @@ def _by_cost(
 def _remote(
     submit: Callable, function: Callable, tasks: Iterable, width: int, started: Iterable = ()
 ) -> Iterator:
-    futures = (submit(_run_packed, cloudpickle.dumps((function, task))) for task in tasks)
-    return _in_order(chain(started, futures), width)
+    futures = (submit(_run_packed, _packed(function, task)) for task in tasks)
+    try:
+        yield from _in_order(chain(started, futures), width)
+    except Exception as error:
+        # Dask's class is matched by name, since Dask may not be installed.
+        if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+            raise RiskframeError(
+                "A worker process died, as it does when memory runs out or a plugin crashes. "
+                "Try again with workers=1 (--workers 1)."
+            ) from error
+        raise
+
+
+def _submit(client: Any, function: Callable, packed: bytes) -> Any:
+    # The data stays with the scheduler, so that it can give a dead worker's task to another.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(function, packed, pure=False)
+
+
+def _packed(function: Callable, task: object) -> bytes:
+    try:
+        return cloudpickle.dumps((function, task))
+    except (pickle.PicklingError, TypeError) as error:
+        raise PluginError(
+            f"A task cannot be sent to a worker: {error}. Keep open files, locks and connections "
+            "out of a plugin's fields, or use workers=1."
+        ) from error
 
 
 def _in_order(futures: Iterable, width: int) -> Iterator:
@@ -120,14 +176,20 @@ def _run(function: Callable[[Task], Result], task: Task) -> Result:
 
 def _run_packed(packed: bytes) -> Any:
     function, task = pickle.loads(packed)
-    with threadpool_limits(1):
+    with _controller(len(sys.modules)).limit(limits=1):
         return _run(function, task)
+
+
+@lru_cache(maxsize=1)
+def _controller(modules: int) -> ThreadpoolController:
+    """Finding the BLAS libraries is slow, so it is done again only when more has been imported."""
+    return ThreadpoolController()
 
 
 def _travels(function: Callable, task: object) -> bool:
     try:
-        cloudpickle.dumps((function, task))
-    except (pickle.PicklingError, TypeError):
+        _packed(function, task)
+    except PluginError:
         return False
     return True
 
@@ -141,14 +203,3 @@ def _processes(width: int) -> Callable:
 
     one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     return get_reusable_executor(width, timeout=30, env=one_thread).submit
-
-
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise OptionError("A scheduler needs the dask extra: pip install '.[dask]'.") from None
-    try:
-        return Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise OptionError(f"No Dask scheduler answers at {address}: {error}") from None

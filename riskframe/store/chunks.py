@@ -87,17 +87,21 @@ class LazyArray(BackendArray):
     """Reads only the chunks asked for, and keeps the last, since dates are mostly read in order.
 
     ``orders`` gives, for an axis that is stored in another order, each label's stored position.
+    ``owner`` is kept alive for as long as the array is.
     """
 
     def __init__(
-        self, chunks: Chunks, shape: tuple[int, ...], orders: dict[int, np.ndarray]
+        self, chunks: Chunks, shape: tuple[int, ...], orders: dict[int, np.ndarray], owner: object
     ) -> None:
         self.files, self.shape, self.dtype, self.orders = chunks, shape, chunks.dtype, orders
-        self.stamp = self._stamp()
+        self.stamp, self.owner = self._stamp(), owner
         self.last: tuple[int, Any] = (-1, None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"last": (-1, None)}
+        return self.__dict__ | {"last": (-1, None), "owner": None}
+
+    def __deepcopy__(self, _: dict) -> "LazyArray":
+        return self
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         support = indexing.IndexingSupport.OUTER
@@ -128,7 +132,7 @@ class LazyArray(BackendArray):
                 if self._stamp() != self.stamp:
                     raise StoreError(
                         f"{self.files.folder.parent} was updated, replaced or removed after it "
-                        "was opened. Open it again."
+                        "was opened, or a cluster's worker cannot see it. Open it again."
                     )
             self.last = last
         return last[1]

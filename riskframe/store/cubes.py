@@ -3,7 +3,10 @@
 import json
 import math
 import re
+import shutil
+import tempfile
 import warnings
+import weakref
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -99,17 +102,33 @@ class CubeWriter:
         return Chunks(self.path / name, shape, variable.dtype)
 
 
-def write_cubes(path: str | Path, template: xr.Dataset, blocks: Iterable[Any]) -> xr.Dataset:
-    """Stream blocks, each with ``rows`` and ``arrays``, into a new group, and open it lazily."""
+class _Scratch:
+    """A temporary folder that is removed with this object, or when Python exits."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="riskframe-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+
+def write_cubes(path: str | Path | None, template: xr.Dataset, blocks: Iterable[Any]) -> xr.Dataset:
+    """Stream blocks, each with ``rows`` and ``arrays``, into a new group, and open it lazily.
+
+    With no path, the group is in a temporary folder that lasts as long as any of its arrays.
+    """
+    owner = None
+    if path is None:
+        owner = _Scratch()
+        path = owner.folder / "model.zarr"
     with Workspace(path) as workspace:
         workspace.require_free()
         workspace.start()
+        workspace.require_room(template.nbytes)
         writer = CubeWriter(workspace.draft, template)
         writer.lay_out()
         for block in blocks:
             writer.write(block.rows.start, block.arrays)
         workspace.commit()
-    return open_cubes(workspace.target)
+    return open_cubes(workspace.target, owner)
 
 
 def write_dataset(path: Path, dataset: xr.Dataset) -> None:
@@ -117,7 +136,7 @@ def write_dataset(path: Path, dataset: xr.Dataset) -> None:
     _lay_out(path, dataset, {})
 
 
-def open_cubes(path: str | Path) -> xr.Dataset:
+def open_cubes(path: str | Path, owner: object = None) -> xr.Dataset:
     """Open a group lazily. Reading a damaged or missing chunk raises `StoreError`."""
     path = Path(path).resolve()
     dataset = _open_stored(path)
@@ -132,7 +151,7 @@ def open_cubes(path: str | Path) -> xr.Dataset:
     for name, variable in raw.items():
         chunks = Chunks(path / str(name), variable.encoding["chunks"], variable.dtype)
         axes = [] if order is None else [i for i, d in enumerate(variable.dims) if d == "asset"]
-        array = LazyArray(chunks, variable.shape, dict.fromkeys(axes, np.asarray(order)))
+        array = LazyArray(chunks, variable.shape, dict.fromkeys(axes, np.asarray(order)), owner)
         variables[name] = xr.Variable(variable.dims, LazilyIndexedArray(array), variable.attrs)
     coords = {name: variables[name] for name in rest.coords}
     return xr.Dataset({name: variables[name] for name in names}, coords, dataset.attrs)

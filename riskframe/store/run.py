@@ -14,14 +14,13 @@ import xarray as xr
 from riskframe.errors import StoreError
 from riskframe.store.chunks import checksum, damaged
 from riskframe.store.cubes import open_cubes
-from riskframe.store.tables import write_csv
 from riskframe.store.workspace import work_folder
 
 #: The version of the stored format. Every later release opens every earlier format.
 FORMAT = 1
 MANIFEST = "run.json"
 #: The kinds of dataset in a run. Each has a folder.
-KINDS = ("data", "models", "metrics", "backtests", "stresses", "studies")
+KINDS = ("data", "models", "metrics", "scores", "backtests", "stresses", "studies")
 
 
 def location(kind: str, name: str) -> str:
@@ -61,6 +60,11 @@ class Run:
     def metrics(self) -> dict[str, xr.Dataset]:
         """The result of ``rf.evaluate`` for each model."""
         return self._open("metrics")
+
+    @cached_property
+    def scores(self) -> xr.Dataset | None:
+        """The daily scores behind the leaderboard, where it ranks more than one entry."""
+        return self._open("scores").get("common")
 
     @cached_property
     def backtests(self) -> dict[str, xr.Dataset]:
@@ -112,32 +116,6 @@ def open_run(path: str | Path) -> Run:
     return Run(path, _read_manifest(path))
 
 
-def write_manifest(
-    path: Path,
-    info: dict[str, Any],
-    scenario: dict[str, Any],
-    datasets: dict[str, list[str]],
-    tables: dict[str, pd.DataFrame],
-) -> Run:
-    """Write the tables, and the manifest that makes a folder of datasets a run."""
-    (path / "tables").mkdir(exist_ok=True)
-    sums = {}
-    for name, table in tables.items():
-        data = table.to_parquet()
-        (path / "tables" / f"{name}.parquet").write_bytes(data)
-        write_csv(table, path / "tables" / f"{name}.csv")
-        sums[name] = checksum(data)
-    manifest = {
-        "format": FORMAT,
-        "info": info,
-        "scenario": scenario,
-        "datasets": {kind: datasets[kind] for kind in KINDS if datasets.get(kind)},
-        "tables": sums,
-    }
-    (path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-    return open_run(path)
-
-
 def _read_manifest(path: Path) -> dict[str, Any]:
     file = path / MANIFEST
     if not file.is_file():
@@ -154,6 +132,6 @@ def _read_manifest(path: Path) -> dict[str, Any]:
             f"{path} is in format {manifest['format']}, from a newer riskframe. "
             f"This one reads formats up to {FORMAT}: upgrade riskframe."
         )
-    if not manifest.keys() >= {"info", "scenario", "datasets", "tables"}:
+    if not manifest.keys() >= {"info", "scenario", "datasets", "recipes", "tables"}:
         raise damaged(file)
     return manifest

@@ -6,13 +6,14 @@ import shutil
 import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from filelock import FileLock, Timeout
 
-from riskframe.errors import RiskframeError, StoreError
+from riskframe.errors import LimitError, StoreError
 
 
 def work_folder(target: Path) -> Path:
@@ -40,7 +41,7 @@ class Workspace:
             raise StoreError(f"{self.target} is a mount point. Name a folder inside it.")
         self.folder = work_folder(self.target)
         self.draft, self.notes = self.folder / "draft", self.folder / "notes"
-        self.resumable = False
+        self.started = self.resumable = False
         self._lock = FileLock(self.folder.with_suffix(".lock"), blocking=False)
 
     def __enter__(self) -> Self:
@@ -53,13 +54,19 @@ class Workspace:
             raise StoreError(f"Cannot write {self.target}: {error}") from error
         if (self.folder / "previous").exists() and not self.target.exists():
             (self.folder / "previous").rename(self.target)
+        if not self.draft.exists():
+            self._clear()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        if error is not None and not self.resumable and self.folder.exists():
-            self._discard_if_unclaimed()
-        self._lock.release()
-        if isinstance(error, OSError) and not isinstance(error, RiskframeError):
+        try:
+            if self.started and (isinstance(error, StoreError) or (error and not self.resumable)):
+                self._clear()  # a damaged draft must not be resumed
+        finally:
+            with suppress(OSError):  # filelock notices a lock file that was removed under it
+                Path(self._lock.lock_file).unlink()
+            self._lock.release()
+        if isinstance(error, OSError) and self.started:
             raise StoreError(
                 f"Could not finish {self.target}: {error}. Earlier results are untouched. "
                 "Mend the cause and repeat the command."
@@ -70,10 +77,19 @@ class Workspace:
         if self.target.exists() and (not self.target.is_dir() or any(self.target.iterdir())):
             raise StoreError(f"{self.target} is in the way. Name a new or empty folder.")
 
+    def require_room(self, size: int) -> None:
+        """Refuse a draft of ``size`` bytes that the disk cannot hold."""
+        written = sum(Path(file).stat().st_size for file in _unshared(self.draft))
+        if size - written > (free := shutil.disk_usage(self.folder).free):
+            raise LimitError(
+                f"The cubes need {(size - written) / 1e9:,.2f} GB, but the disk of "
+                f"{self.target} has {free / 1e9:,.2f} GB free."
+            )
+
     def start(self, job: str | None = None) -> None:
         """Keep an unfinished draft of the same ``job``, and clear away any other."""
         claim = self.notes / "job"
-        self.resumable = job is not None
+        self.started, self.resumable = True, job is not None
         if job and claim.exists() and self.draft.exists() and claim.read_text() == job:
             return
         self._clear()
@@ -96,13 +112,9 @@ class Workspace:
         elif not _exchange(ready, self.target):
             self.target.rename(self.folder / "previous")
             ready.rename(self.target)
-        if here.is_relative_to(self.target):
+        if here.is_relative_to(self.target) and here.exists():
             os.chdir(here)
         self._clear()
-
-    def _discard_if_unclaimed(self) -> None:
-        if not (self.notes / "job").exists():
-            self._clear()
 
     def _clear(self) -> None:
         if self.folder.exists():

@@ -1,0 +1,55 @@
+"""A run's main results, as text for a terminal."""
+
+import pandas as pd
+
+from riskframe.store import Run
+
+ROWS = 12
+#: For each table: its heading, and the title and format of the columns worth a glance.
+SHOWN = {
+    "leaderboard": (
+        "Risk forecasts, best first (a bias of 1 is right)",
+        {
+            "log_likelihood": ("log-likelihood", ".3f"),
+            "min_variance_volatility": ("min-var volatility", ".1%"),
+            "bias_min_variance": ("min-var bias", ".2f"),
+            "bias_equal_weight": ("equal-weight bias", ".2f"),
+        },
+    ),
+    "backtests": (
+        "Backtests, annualised",
+        {
+            "net_return": ("net return", ".1%"),
+            "volatility": ("volatility", ".1%"),
+            "sharpe": ("Sharpe", ".2f"),
+            "max_drawdown": ("worst drawdown", ".1%"),
+        },
+    ),
+    "stresses": ("Stresses, worst first", {"days": ("days", ".0f"), "loss": ("loss", ".1%")}),
+}
+
+
+def digest(run: Run) -> str:
+    """The data's extent, the heads of the main tables, and whether the data had trouble."""
+    info, paragraphs = run.info, [run.info["title"]]
+    if "dates" in info:
+        paragraphs[0] += (
+            f"\n{info['assets']:,} assets, {info['first_date']} to {info['last_date']}, "
+            f"from {info['source']}"
+        )
+    for name, (heading, columns) in SHOWN.items():
+        if name in run.tables:
+            paragraphs.append(f"{heading}\n{_text(run.tables[name], columns)}")
+    if findings := len(run.tables.get("data_quality", ())):
+        paragraphs.append(f"Findings in the data: {findings:,} (tables/data_quality.csv)")
+    return "\n\n".join(paragraphs)
+
+
+def _text(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> str:
+    head = table.head(ROWS)
+    cells = {
+        title: ["-" if pd.isna(value) else format(value, spec) for value in head[column]]
+        for column, (title, spec) in columns.items()
+    }
+    more = f"\nand {len(table) - ROWS:,} more" if len(table) > ROWS else ""
+    return pd.DataFrame(cells, head.index).to_string(index_names=False) + more

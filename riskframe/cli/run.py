@@ -1,0 +1,33 @@
+"""Run a scenario, or the default model on a file of prices."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from riskframe.cli.flags import add_workers
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("scenario", metavar="SCENARIO.toml|PRICES", help="what to run")
+    parser.add_argument("--data", metavar="FILE", help="use this in place of the scenario's data")
+    add_output(parser)
+
+
+def add_output(parser: ArgumentParser) -> None:
+    """Add the flags that say where a run goes and where its tasks run."""
+    parser.add_argument("--out", metavar="DIR", help="the run's folder (default: new, under runs/)")
+    parser.add_argument("--overwrite", action="store_true", help="replace a run that is in DIR")
+    add_workers(parser)
+
+
+def run(args: Namespace) -> None:
+    run_scenario(args.scenario, args, args.data)
+
+
+def run_scenario(scenario: str | Path, args: Namespace, data: Any = None) -> None:
+    """Run a scenario with the flags of `add_output`, and print its main results."""
+    import riskframe as rf
+    from riskframe.cli.digest import digest
+
+    result = rf.run(scenario, args.out, data=data, overwrite=args.overwrite, workers=args.workers)
+    print(f"{digest(result)}\n\nReport: {result.path / 'report.html'}")

@@ -1,0 +1,75 @@
+"""A scenario's ``[data]``: a file, a source or a synthetic market."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from riskframe.data.loading import choose_source, load
+from riskframe.data.panel import as_returns
+from riskframe.errors import DataError
+from riskframe.fitting import fit
+from riskframe.scenario.checking import Checker
+from riskframe.scenario.schema import DataKeys, MarketKeys, Table
+from riskframe.simulation import simulate
+
+Loader = Callable[[], xr.DataArray]
+
+
+def check_data(checker: Checker, table: Table, given: Any) -> Loader | None:
+    """What will load the returns. ``given`` is data in memory, which takes the table's options."""
+    if given is not None:
+        return partial(load, given, **table)
+    if "market" in table:
+        market, options = checker.split("data", table, MarketKeys)
+        return market and checker.build(
+            "data", {"market": market.market} | options, partial(_market, checker, market)
+        )
+    keys, _ = checker.split("data", table, DataKeys)
+    if keys and not (keys.path or keys.source):
+        checker.note("data", "Say where the data is: set path, source or market, or pass a file.")
+        return None
+    return keys and checker.build("data", table, partial(_source, checker))
+
+
+def describe(table: Table, returns: xr.DataArray) -> dict[str, Any]:
+    """Where the returns came from, their extent and their hash."""
+    days = returns.indexes["date"].strftime("%Y-%m-%d").tolist()
+    hashed = hashlib.sha256(json.dumps([days, returns["asset"].values.tolist()]).encode())
+    hashed.update(returns.values.data)
+    if "market" in table:
+        source = f"the synthetic market {table['market']}"
+    else:
+        source = Path(table.get("path", "")).name or table.get("source", "data in memory")
+    return {
+        "source": source,
+        "first_date": days[0],
+        "last_date": days[-1],
+        "dates": len(days),
+        "assets": returns.sizes["asset"],
+        "periods_per_year": int(returns.attrs["periods_per_year"]),
+        "data_hash": hashed.hexdigest(),
+    }
+
+
+def _source(checker: Checker, options: Table) -> Loader:
+    if "path" in options and not Path(options["path"]).exists():
+        raise DataError(f"There is no file {options['path']}.")
+    choice = options.pop("source" if "source" in options else "path")
+    return partial(load, choose_source(choice, options, checker.registry))
+
+
+def _market(checker: Checker, keys: MarketKeys, options: Table) -> Loader:
+    market = checker.registry.create("market", options.pop("market"), options)
+    seed = checker.seed if keys.seed is None else keys.seed
+
+    def draw() -> xr.DataArray:
+        model = fit(load(keys.fitted_to)) if keys.fitted_to else None
+        paths = simulate(market, days=keys.days, seed=seed, start=keys.start, model=model)
+        return as_returns(paths["returns"].isel(path=0, drop=True))
+
+    return draw

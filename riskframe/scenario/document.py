@@ -1,0 +1,101 @@
+"""A scenario as plain data: reading it, and making its paths absolute."""
+
+import datetime
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from riskframe.errors import OptionError
+from riskframe.scenario.schema import Table
+
+#: These keys always hold paths. Under any other key, text is a path when it names a file.
+PATH_KEYS = ("plugins", "path", "cache", "fitted_to", "volumes")
+#: The keys of ``[data]`` that still apply when a different kind of file is swapped in.
+PORTABLE = ("start", "end", "assets", "periods_per_year")
+_FILE_NAME = re.compile(r"[\w\s)\]]\.\w+$|\w[/\\]|[/\\]\w")
+
+
+def read_document(scenario: str | Path | Mapping[str, Any]) -> Table:
+    """A TOML file, a mapping like one, or the default scenario for a file of prices."""
+    if isinstance(scenario, Mapping):
+        return _resolved(scenario, "", Path.cwd())
+    if not isinstance(scenario, str | Path):
+        raise OptionError(
+            f"A scenario is a path or a dict, not {type(scenario).__name__}. "
+            "To run on data in memory, call rf.run({}, data=...)."
+        )
+    path = Path(scenario).expanduser().absolute()
+    if not path.exists():
+        raise OptionError(f"There is no file {scenario}.")
+    if path.suffix.lower() != ".toml":
+        return {"title": path.name, "data": {"path": str(path)}}
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        hint = (
+            " Write a Windows path in 'single quotes'." if re.search(r"\\|hex", f"{error}") else ""
+        )
+        raise OptionError(f"{scenario} is not valid TOML in UTF-8: {error}.{hint}") from None
+    return _resolved({"title": path.stem} | document, "", path.parent)
+
+
+def with_data(document: Table, data: Any) -> Table:
+    """The scenario with a file or a frame in place of its own data."""
+    before = document.get("data")
+    before = before if isinstance(before, dict) and "market" not in before else {}
+    table = {key: before[key] for key in PORTABLE if key in before}
+    if isinstance(data, str | Path):
+        path = Path(data).expanduser().absolute()
+        if "path" in before and Path(str(before["path"])).suffix.lower() == path.suffix.lower():
+            table = dict(before)
+        table["path"] = str(path)
+    return document | {"data": table}
+
+
+def files_in(value: Any) -> Iterator[Path]:
+    """Every file that a part of a resolved scenario names, or that lies in a folder it names."""
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from files_in(item)
+    elif isinstance(value, str) and _FILE_NAME.search(value) and Path(value).is_absolute():
+        path = Path(value)
+        found = sorted(path.iterdir()) if _exists(path) and path.is_dir() else [path]
+        yield from (file for file in found if _exists(file) and file.is_file())
+
+
+def _resolved(value: Any, key: str, folder: Path) -> Any:
+    if isinstance(value, Mapping):
+        return {str(k): _resolved(v, str(k), folder) for k, v in value.items() if v is not None}
+    if isinstance(value, list | tuple | range):
+        return [_resolved(item, key, folder) for item in value]
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, Path) or (isinstance(value, str) and _is_path(value, key, folder)):
+        return str(folder / Path(value).expanduser())
+    if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
+        return value.item()
+    if not isinstance(value, str | int | float):
+        raise OptionError(
+            f"The key {key!r} holds a {type(value).__name__}, but a scenario holds only what TOML "
+            "can. Name a file or a plugin there."
+        )
+    return value
+
+
+def _is_path(text: str, key: str, folder: Path) -> bool:
+    if key in PATH_KEYS:
+        return True
+    if key in ("title", "name") or not _FILE_NAME.search(text):
+        return False
+    # A file that is only in the working folder must be missed, not read in place of the right one.
+    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
+    return _exists(folder / path) or _exists(path)
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except (OSError, ValueError):  # text that cannot be a file's name
+        return False

@@ -1,0 +1,115 @@
+"""A whole scenario, checked: first by itself, then against its data."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from riskframe import fitting
+from riskframe.backtesting.episodes import Episode
+from riskframe.errors import DataError, suggest
+from riskframe.evaluation import DEFAULT_EVALUATORS
+from riskframe.options import construct, parameters
+from riskframe.registry import Registry
+from riskframe.scenario.backtests import Backtest, check_backtests, check_episodes
+from riskframe.scenario.checking import Checker, key_of
+from riskframe.scenario.data import Loader, check_data
+from riskframe.scenario.models import Model, check_models
+from riskframe.scenario.schema import Table, TopKeys
+from riskframe.scenario.scores import Rival, check_baselines, check_evaluators
+from riskframe.scenario.stresses import Stress, check_stresses
+from riskframe.scenario.studies import Study, check_studies
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Everything that a run will do, built and not yet begun."""
+
+    document: Table  #: with its defaults filled in
+    registry: Registry
+    load: Loader | None
+    models: dict[str, Model]
+    evaluators: list[Any]
+    baselines: dict[str, Rival]
+    episodes: dict[str, Episode]
+    backtests: dict[str, Backtest]
+    stresses: dict[str, Stress]
+    studies: dict[str, Study]
+
+    def plans(self, returns: xr.DataArray) -> dict[str, fitting.Plan]:
+        """Each model's fit, once every part has been checked against the data."""
+        checker, plans = Checker(), dict[str, fitting.Plan]()
+        for name, model in self.models.items():
+            with checker.under(model.key):
+                plans[name] = fitting.prepare(returns, registry=self.registry, **model.options)
+        templates = {name: plan.template() for name, plan in plans.items()}
+        for backtest in self.backtests.values():
+            if backtest.model in templates:
+                with checker.under(backtest.key):
+                    backtest.plan.check(templates[backtest.model])
+        for stress in self.stresses.values():
+            if stress.model in templates:
+                with checker.under(stress.key):
+                    stress.plan.check(templates[stress.model], stress.holdings)
+        for rival in self.baselines.values():
+            if rival.baseline.window >= returns.sizes["date"]:
+                problem = f"The data has only {returns.sizes['date']} dates. Shorten the window."
+                checker.note(f"{rival.key}.window", DataError(problem))
+        checker.finish()
+        return plans
+
+
+def check(document: Table, given: Any = None) -> Scenario:
+    """Build a scenario, or raise one error that lists every problem under its key.
+
+    ``given`` is data in memory, which stands in for the scenario's own.
+    """
+    checker = Checker()
+    top = _top_level(checker, document)
+    checker.seed, checker.registry = top.seed, _registry(checker, top.plugins)
+    needs_data = top.models or top.baselines or top.backtests or top.stresses or not top.studies
+    has_data = "data" in document or bool(needs_data)
+    filled = {"title": top.title, "seed": top.seed}
+    if has_data:
+        evaluators = list(DEFAULT_EVALUATORS) if top.evaluators is None else top.evaluators
+        filled |= {"evaluators": evaluators, "models": top.models or {"default": {}}}
+    document = filled | document | filled
+    load = check_data(checker, top.data or {}, given) if has_data else None
+    models, names = check_models(checker, document["models"] if has_data else {})
+    episodes = check_episodes(checker, top.episodes)
+    scenario = Scenario(
+        document,
+        checker.registry,
+        load,
+        models,
+        check_evaluators(checker, document["evaluators"]) if has_data else [],
+        check_baselines(checker, top.baselines, names),
+        episodes,
+        check_backtests(checker, top.backtests, names),
+        check_stresses(checker, top.stresses, names, episodes),
+        check_studies(checker, top.studies, names),
+    )
+    checker.finish()
+    return scenario
+
+
+def _top_level(checker: Checker, document: Table) -> TopKeys:
+    known, sound = parameters(TopKeys), {}
+    make = partial(construct, TopKeys, label="scenario")
+    for name, value in document.items():
+        if name not in known:
+            checker.note(key_of("", name), f"There is no such key. {suggest(name, known)}")
+        elif isinstance(value, list) and known[name].annotation == Table:
+            checker.note(name, f"Write one named table for each, as in [{name}.mine].")
+        elif checker.build("", {name: value}, make):
+            sound[name] = value
+    return make(sound)
+
+
+def _registry(checker: Checker, files: list[str]) -> Registry:
+    for number, file in enumerate(files):
+        if not Path(file).is_file():
+            checker.note(f"plugins[{number}]", f"There is no file {file}.")
+    return Registry(file for file in files if Path(file).is_file())

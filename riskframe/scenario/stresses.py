@@ -1,0 +1,84 @@
+"""A scenario's ``[stresses]``."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from riskframe import stresses
+from riskframe.backtesting.episodes import EPISODES, Episode
+from riskframe.data.loading import load_holdings
+from riskframe.errors import OptionError, suggest
+from riskframe.options import parameters
+from riskframe.scenario.checking import Checker
+from riskframe.scenario.job import Job
+from riskframe.scenario.schema import StressKeys, Table
+
+
+@dataclass(frozen=True)
+class Stress:
+    """One portfolio, and the cases to put it through."""
+
+    key: str
+    model: str
+    settings: Any
+    holdings: Any
+    plan: Any
+
+
+def check_stresses(
+    checker: Checker, section: Table, names: dict[str, list[str]], episodes: dict[str, Episode]
+) -> dict[str, Stress]:
+    """The stress tests by name."""
+    found = {}
+    for name, key, table in checker.tables("stresses", section):
+        keys, options = checker.split(key, table, StressKeys)
+        options = {"seed": checker.seed} | options
+        plan = checker.build(key, options, partial(_prepare, checker, None))
+        if keys is None:
+            continue
+        cases = []
+        for case_name, case_key, case in checker.tables(f"{key}.cases", keys.cases or {}):
+            cases.append(_dated({"name": case_name} | case, episodes))
+            checker.build(case_key, cases[-1], lambda case: _prepare(checker, [case], {}))
+        if cases and plan and not checker.problems:
+            plan = checker.build(key, options, partial(_prepare, checker, cases))
+        with checker.under(f"{key}.holdings"):
+            holdings = keys.holdings
+            holdings = holdings if holdings == "equal_weight" else load_holdings(holdings)
+            for model in checker.models(key, keys.model or list(names), names)[:1]:
+                found[name] = Stress(key, model, [table, cases, checker.seed], holdings, plan)
+    return found
+
+
+def _prepare(checker: Checker, cases: list[Table] | None, options: Table) -> Any:
+    known = parameters(stresses.stress).keys() - {"model", "holdings", "stresses", "workers"}
+    for name in options.keys() - known:
+        hint = suggest(name, [*known, *parameters(StressKeys)])
+        raise OptionError(f"A stress test has no option {name!r}. {hint}")
+    return stresses.prepare(cases, registry=checker.registry, **options)
+
+
+def _dated(case: Table, episodes: dict[str, Episode]) -> Table:
+    """A case, with the dates of one of the scenario's own episodes in place of its name."""
+    name = str(case.get("episode"))
+    if episodes.get(name) is EPISODES.get(name):
+        return case
+    rest = {key: value for key, value in case.items() if key != "episode"}
+    return rest | {key: f"{getattr(episodes[name], key):%Y-%m-%d}" for key in ("start", "end")}
+
+
+def run_stresses(job: Job, tests: dict[str, Stress]) -> None:
+    """Store each stress test, and rank its cases in one table."""
+    rankings = {}
+    for name, test in tests.items():
+        part = job.part("stresses", name, [test.settings, test.model], test.model)
+        rankings[name] = stresses.ranking(part.ensure(partial(_stress, job, test)))
+    job.tables["stresses"] = pd.concat(rankings, names=["portfolio"])
+
+
+def _stress(job: Job, test: Stress) -> xr.Dataset:
+    result = test.plan.run(job.models[test.model], test.holdings, workers=job.workers)
+    return result.assign_attrs(model=test.model)

@@ -1,0 +1,102 @@
+"""A scenario's ``[studies]``: survival, recovery, or the study that a market brings."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from riskframe import stresses, studies
+from riskframe.errors import OptionError, suggest
+from riskframe.options import parameters
+from riskframe.scenario.checking import Checker
+from riskframe.scenario.job import Job
+from riskframe.scenario.schema import RecoveryKeys, StudyKeys, SurvivalKeys, Table
+
+#: What the runner passes itself.
+_RESERVED = {"registry", "folder", "workers"}
+
+
+@dataclass(frozen=True)
+class Study:
+    """A checked study, and the model that its market is fitted to, if any."""
+
+    kind: str
+    settings: Table
+    plan: Any
+    models: list[str]
+
+
+def check_studies(
+    checker: Checker, section: Table, names: dict[str, list[str]]
+) -> dict[str, Study]:
+    """The studies by name."""
+    found = {}
+    for name, key, table in checker.tables("studies", section):
+        keys, options = checker.split(key, table, StudyKeys)
+        if keys is None:
+            continue
+        options, models = {"seed": checker.seed} | options, []
+        if keys.kind == "survival":
+            survival, rest = checker.split(key, options, SurvivalKeys)
+            if survival is None:
+                continue
+            models = checker.models(key, survival.model or [], names)[:1]
+            given = {"market": survival.market, "strategies": survival.strategies} | rest
+            plan = checker.build(key, given, partial(_prepare, checker, stresses.prepare_survival))
+        elif keys.kind == "recovery":
+            recovery, rest = checker.split(key, options, RecoveryKeys)
+            if recovery is None:
+                continue
+            given = {"discoveries": recovery.discoveries, "markets": recovery.markets} | rest
+            plan = checker.build(key, given, partial(_recovery, checker))
+        else:
+            plan = checker.build(key, {"kind": keys.kind} | options, partial(_own_study, checker))
+        found[name] = Study(keys.kind, {"kind": keys.kind} | options, plan, models)
+    return found
+
+
+def _prepare(checker: Checker, prepare: Any, options: Table) -> Any:
+    for name in _RESERVED & options.keys():
+        raise OptionError(f"A study has no option {name!r}.")
+    for name in {"strategies", "discoveries"} & parameters(prepare).keys() - options.keys():
+        raise OptionError(f"The study needs the option {name!r}.")
+    return prepare(registry=checker.registry, **options)
+
+
+def _recovery(checker: Checker, options: Table) -> Any:
+    known = parameters(studies.recovery).keys() - _RESERVED
+    for name in options.keys() - known:
+        raise OptionError(f"The recovery study has no option {name!r}. {suggest(name, known)}")
+    return _prepare(checker, studies.prepare_recovery, {"markets": None} | options)
+
+
+def _own_study(checker: Checker, options: Table) -> Any:
+    kind, seed = options.pop("kind"), options.pop("seed", 0)
+    markets = [c.name for c in checker.registry.components if hasattr(c.cls, "study")]
+    if kind not in markets:
+        kinds = ["survival", "recovery", *markets]
+        raise OptionError(f"There is no kind of study named {kind!r}. {suggest(kind, kinds)}")
+    return studies.prepare_study(kind, options, registry=checker.registry, seed=seed)
+
+
+def run_studies(job: Job, chosen: dict[str, Study]) -> None:
+    """Store each study, and make one table for each kind."""
+    tables: dict[str, dict[str, pd.DataFrame]] = {}
+    for name, study in chosen.items():
+        part = job.part("studies", name, study.settings, *study.models)
+        if not study.models:  # new dates change nothing in it
+            part.carry_over()
+        result = part.ensure(partial(_run, job, study))
+        kind, table = {
+            "survival": ("survival", stresses.survival_table),
+            "recovery": ("recovery", studies.recovery_table),
+        }.get(study.kind, ("published", studies.comparison))
+        tables.setdefault(kind, {})[name] = table(result)
+    job.tables |= {kind: pd.concat(each, names=["study"]) for kind, each in tables.items()}
+
+
+def _run(job: Job, study: Study) -> xr.Dataset:
+    models = [job.models[name] for name in study.models]
+    return study.plan.run(*models, workers=job.workers).assign_attrs(kind=study.kind)

@@ -1,0 +1,62 @@
+"""The files of a run's folder other than its datasets."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from riskframe.store.chunks import checksum, link
+from riskframe.store.run import FORMAT, KINDS, MANIFEST
+from riskframe.store.tables import write_csv
+
+REPORT = "report.html"
+SCENARIO = "scenario.toml"
+TABLES = (
+    "data_quality",
+    "leaderboard",
+    "backtests",
+    "episodes",
+    "stresses",
+    "survival",
+    "recovery",
+    "published",
+)
+_OURS = re.compile(
+    rf"{MANIFEST}|{SCENARIO}|\.?{REPORT}(\.part)?|({'|'.join(KINDS)})/[^/]+\.zarr|models/[^/]+\.npz"
+    rf"|tables/({'|'.join(TABLES)})\.(csv|parquet)"
+)
+
+
+def write_manifest(folder: Path, contents: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+    """Write the tables, and the manifest that makes a folder of datasets a run."""
+    (folder / "tables").mkdir(exist_ok=True)
+    sums = {}
+    for name, table in tables.items():
+        data = table.to_parquet()
+        (folder / "tables" / f"{name}.parquet").write_bytes(data)
+        write_csv(table, folder / "tables" / f"{name}.csv")
+        sums[name] = checksum(data)
+    manifest = {"format": FORMAT, **contents, "tables": sums}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def carry_over_others(run: Path, draft: Path, within: str = "") -> None:
+    """Give the draft every file that someone else has put in the run's folder."""
+    for path in (run / within).iterdir() if run.exists() else ():
+        place = path.relative_to(run).as_posix()
+        if _OURS.fullmatch(place):
+            continue
+        if place in (*KINDS, "tables") and path.is_dir():
+            carry_over_others(run, draft, place)
+            continue
+        target = draft / place
+        target.parent.mkdir(exist_ok=True)
+        if path.is_symlink():
+            target.symlink_to(path.readlink())
+        elif path.is_dir():
+            shutil.copytree(path, target, symlinks=True, copy_function=link)
+        else:
+            link(path, target)
