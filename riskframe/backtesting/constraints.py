@@ -27,6 +27,7 @@ class Constraints:
     factor_bounds: dict[str, Bounds] | None = None
     groups: Data = None
     group_bounds: Bounds | dict[str, Bounds] | None = None
+    ungrouped: str | None = None
     max_tracking_error: float | None = None
     target_volatility: float | None = None
 
@@ -49,9 +50,10 @@ class Constraints:
             raise OptionError("groups and group_bounds work only together. Give both.")
         if self.groups is not None:
             self.groups = loading.load_groups(self.groups)
-            if not isinstance(self.group_bounds, dict):
-                self.group_bounds = dict.fromkeys(self.groups.unique(), self.group_bounds)  # type: ignore[arg-type]
-            _check_bounds("group", self.group_bounds, self.groups.unique())
+            names = [*self.groups.unique(), *([self.ungrouped] if self.ungrouped else [])]
+            if isinstance(self.group_bounds, tuple):
+                self.group_bounds = dict.fromkeys(names, self.group_bounds)
+            _check_bounds("group", self.group_bounds, names)
         _check_bounds("factor", self.factor_bounds, self.factor_bounds)
 
     @property
@@ -85,9 +87,13 @@ class Mandate:
         _check_bounds("factor", constraints.factor_bounds, factors)
         self._groups: list[Limit] = []
         if isinstance(constraints.group_bounds, dict):
-            if len(missing := assets.difference(constraints.groups.index)):
-                raise DataError(f"groups gives no group for {listed(missing)}.")
-            members = constraints.groups[assets].to_numpy()
+            members = constraints.groups.reindex(assets)
+            if members.hasnans and not constraints.ungrouped:
+                raise DataError(
+                    f"groups gives no group for {listed(assets[members.isna()])}. Add them, or "
+                    'set ungrouped="Other" to put them in a group of that name.'
+                )
+            members = members.fillna(constraints.ungrouped or "").to_numpy()
             self._groups = [
                 _band(f"group_bounds[{name!r}]", members == name, bounds)
                 for name, bounds in constraints.group_bounds.items()

@@ -32,6 +32,7 @@ class Ledger:
     """The record of a run, over a model's ``rows``."""
 
     rows: slice
+    first_trade: int
     weights: np.ndarray
     entries: dict[str, np.ndarray]
     #: (row, event, asset, weight).
@@ -110,10 +111,11 @@ def keep_ledger(
         weights[row - opening] = held
         costs = borrow, growth * proportional, growth * impact
         entries[row - opening] = profit, delisting, earned, *costs, turnover, unfilled
-    events += [(row, "constraints unmet in a halt", "", 0.0) for row in planner.breaches]
     count = stop - opening
     columns = dict(zip(ENTRIES, entries[:count].T.copy(), strict=True))
-    return Ledger(slice(opening, stop), weights[:count], columns, sorted(events))
+    return Ledger(
+        slice(opening, stop), first + lag, weights[:count], columns, sorted(events + planner.events)
+    )
 
 
 def _first_order(decider: Decider, decisions: np.ndarray, held: np.ndarray) -> tuple[int, Order]:

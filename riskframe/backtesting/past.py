@@ -1,6 +1,7 @@
 """Reading a model a block at a time, and the view of it that a strategy gets."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,56 +62,53 @@ class History:
 
 
 class Snapshot:
-    """The `rf.Past` of one date. Selecting its assets copies each array, so none is a view."""
+    """The `rf.Past` of one date.
+
+    It keeps no model and no date to count from, only a function that copies out what was known.
+    """
 
     def __init__(self, history: History, row: int, held: np.ndarray) -> None:
+        columns = history.investable[row].nonzero()[0]
+
+        def read(name: str, days: int | None = None) -> Any:
+            match name:
+                case "date":
+                    return history.dates[row]
+                case "assets":
+                    return history.assets.values[columns]
+                case "held":
+                    return held[columns]
+                case "loadings" | "specific_variance":
+                    return history.row(name, row)[columns]
+                case "forecast":
+                    whole = history.forecast(row)
+                    covariance = whole.factor_covariance.copy()
+                    return FactorForm(whole.loadings[columns], covariance, whole.specific[columns])
+            if days is not None and days < 1:
+                raise OptionError(f"past.{name} needs at least 1 day, not {days}.")
+            labels, chosen = history.assets, columns
+            if name == "factor_returns":
+                labels, chosen = history.factors, np.arange(len(history.factors))
+            rows = slice(max(0, row + 1 - days) if days else 0, row + 1)
+            values = history.array(name)[rows].take(chosen, axis=1)
+            dates = history.dates[rows].copy(deep=True)
+            return pd.DataFrame(values, dates, labels.take(chosen), copy=False)
+
+        self._read = read
         self.periods_per_year = history.periods_per_year
-        self._history, self._row, self._held = history, row, held
-        self._columns = history.investable[row].nonzero()[0]
 
-    @property
-    def date(self) -> pd.Timestamp:
-        return self._history.dates[self._row]
-
-    @cached_property
-    def assets(self) -> np.ndarray:
-        return self._history.assets.values[self._columns]
-
-    @cached_property
-    def held(self) -> np.ndarray:
-        return self._held[self._columns]
-
-    @cached_property
-    def loadings(self) -> np.ndarray:
-        return self._history.row("loadings", self._row)[self._columns]
-
-    @cached_property
-    def specific_variance(self) -> np.ndarray:
-        return self._history.row("specific_variance", self._row)[self._columns]
-
-    @cached_property
-    def forecast(self) -> FactorForm:
-        whole, columns = self._history.forecast(self._row), self._columns
-        return FactorForm(
-            whole.loadings[columns], whole.factor_covariance.copy(), whole.specific[columns]
-        )
+    date = cached_property(lambda self: self._read("date"))
+    assets = cached_property(lambda self: self._read("assets"))
+    held = cached_property(lambda self: self._read("held"))
+    loadings = cached_property(lambda self: self._read("loadings"))
+    specific_variance = cached_property(lambda self: self._read("specific_variance"))
+    forecast = cached_property(lambda self: self._read("forecast"))
 
     def returns(self, days: int | None = None) -> pd.DataFrame:
-        return self._latest("returns", days, self._history.assets, self._columns)
+        return self._read("returns", days)
 
     def residuals(self, days: int | None = None) -> pd.DataFrame:
-        return self._latest("residuals", days, self._history.assets, self._columns)
+        return self._read("residuals", days)
 
     def factor_returns(self, days: int | None = None) -> pd.DataFrame:
-        factors = self._history.factors
-        return self._latest("factor_returns", days, factors, np.arange(len(factors)))
-
-    def _latest(
-        self, name: str, days: int | None, labels: pd.Index, columns: np.ndarray
-    ) -> pd.DataFrame:
-        if days is not None and days < 1:
-            raise OptionError(f"past.{name} needs at least 1 day, not {days}.")
-        rows = slice(max(0, self._row + 1 - days) if days else 0, self._row + 1)
-        values = self._history.array(name)[rows].take(columns, axis=1)
-        dates = self._history.dates[rows].copy(deep=True)
-        return pd.DataFrame(values, dates, labels.take(columns), copy=False)
+        return self._read("factor_returns", days)

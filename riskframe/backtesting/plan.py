@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskframe.backtesting.calendars import as_calendar, as_date, decision_rows
+from riskframe.backtesting.calendars import Calendar, as_calendar, as_date, decision_rows
 from riskframe.backtesting.constraints import Constraints, Mandate
 from riskframe.backtesting.costs import Broker, Costs
 from riskframe.backtesting.inputs import (
@@ -84,10 +84,12 @@ class Plan:
         assets, strategy = model.get_index("asset"), self.strategy()
         where = f"the strategy {name_of(strategy)!r}"
         check_assets(where, getattr(strategy, "named_assets", ()), assets)
+        if hasattr(strategy, "check"):
+            strategy.check(assets)
         Mandate(self.constraints, assets, model.get_index("factor"), 1)
         self.costs.rates(assets)
         dates = pd.DatetimeIndex(model.get_index("date"))
-        self._schedule(strategy, dates, 0)
+        self._schedule(strategy, dates, 0, self._calendar(strategy))
         given = self.settings.benchmark_returns
         if given is not None and np.isnan(on_dates(given, dates)).all():
             raise DataError("benchmark_returns shares no dates with the model.")
@@ -98,25 +100,29 @@ class Plan:
         """The result on one model."""
         self.check(model)
         history, strategy = History(model), self.strategy()
+        calendar, first = self._calendar(strategy), _first_row(history, strategy)
         tracked = compared = None
         if self.settings.benchmark_returns is not None:
             compared = on_dates(self.settings.benchmark_returns, history.dates)
         if self.benchmark:
-            compared, tracked = self._follow(self.benchmark, history, strategy)
-        ledger = self._ledger(history, strategy, self._calendar(strategy), tracked)
+            compared, tracked = self._follow(self.benchmark, history, calendar, first)
+        ledger = self._ledger(history, strategy, calendar, first, tracked)
         result = as_result(history, ledger, self._interest(history), self.settings.confidence)
         if compared is not None:
-            result["benchmark_returns"] = "date", np.append(0, compared[ledger.rows][1:])
-        return result.assign_attrs(describe(self, strategy, self._calendar(strategy)))
+            compared[: ledger.first_trade + 1] = 0  # both start from the same close
+            result["benchmark_returns"] = "date", compared[ledger.rows]
+        return result.assign_attrs(describe(self, strategy, calendar))
 
     def _follow(
-        self, benchmark: "Plan", history: History, strategy: Any
+        self, benchmark: "Plan", history: History, calendar: Calendar, first: int
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """The benchmark's returns on the model's dates, and its weights if they are tracked."""
         index = benchmark.strategy()
-        calendar = getattr(index, "rebalance", None)
-        calendar = self._calendar(strategy) if calendar is None else as_calendar(calendar)
-        ledger = benchmark._ledger(history, index, calendar, None)
+        calendar, first = (
+            benchmark._calendar(index, calendar),
+            max(first, _first_row(history, index)),
+        )
+        ledger = benchmark._ledger(history, index, calendar, first, None)
         returns, weights = np.full(len(history.dates), np.nan), None
         returns[ledger.rows] = ledger.returns
         if self.constraints.max_tracking_error:
@@ -125,13 +131,13 @@ class Plan:
         return returns, weights
 
     def _ledger(
-        self, history: History, strategy: Any, calendar: Any, tracked: np.ndarray | None
+        self,
+        history: History,
+        strategy: Any,
+        calendar: Calendar,
+        first: int,
+        tracked: np.ndarray | None,
     ) -> Ledger:
-        first = 0
-        if not hasattr(strategy, "named_assets"):
-            if not (ready := history.investable.any(axis=1)).any():
-                raise DataError("The model has no forecast on any date. Fit it on more data.")
-            first = int(ready.argmax())
         decisions, stop = self._schedule(strategy, history.dates, first, calendar)
         decider, broker = Decider(strategy, history), Broker(self.costs, history)
         year = history.periods_per_year
@@ -143,23 +149,22 @@ class Plan:
             decider, planner, decisions, stop, lag, interest, self.costs.delisting_return
         )
 
-    def _calendar(self, strategy: Any) -> Any:
+    def _calendar(self, strategy: Any, default: Calendar = "monthly") -> Calendar:
         own = getattr(strategy, "rebalance", None)
         if self.settings.rebalance is not None:
             return self.settings.rebalance
-        return "monthly" if own is None else as_calendar(own)
+        return default if own is None else as_calendar(own)
 
     def _interest(self, history: History) -> np.ndarray:
         return self.costs.interest(history.dates, history.periods_per_year)
 
     def _schedule(
-        self, strategy: Any, dates: pd.DatetimeIndex, first: int, calendar: Any = None
+        self, strategy: Any, dates: pd.DatetimeIndex, first: int, calendar: Calendar
     ) -> tuple[np.ndarray, int]:
         """The rows of the decisions whose trades fall in the run, and the row that ends it."""
         start, end, lag = self.settings.start, self.settings.end, self.settings.lag
         stop = len(dates) if end is None else int(dates.searchsorted(end, side="right"))
         earliest = first if start is None else max(first, int(dates.searchsorted(start)))
-        calendar = self._calendar(strategy) if calendar is None else calendar
         rows = decision_rows(calendar, dates, earliest)
         if not (rows + lag < stop).any():
             raise DataError(
@@ -168,6 +173,15 @@ class Plan:
                 "dates on which it rebalances."
             )
         return rows[rows + lag < stop], stop
+
+
+def _first_row(history: History, strategy: Any) -> int:
+    """Where a strategy can begin: at the first forecast, unless it names its own assets."""
+    if hasattr(strategy, "named_assets"):
+        return 0
+    if not (ready := history.investable.any(axis=1)).any():
+        raise DataError("The model has no forecast on any date. Fit it on more data.")
+    return int(ready.argmax())
 
 
 def backtest(model: xr.Dataset, strategy: Any, **options: Any) -> xr.Dataset:
@@ -184,8 +198,8 @@ def backtest(model: xr.Dataset, strategy: Any, **options: Any) -> xr.Dataset:
         ``delisting_return``, ``cash_rate`` or ``cash_returns``
     Constraints
         ``long_only``, ``min_weight``, ``max_weight``, ``max_leverage``, ``max_turnover``,
-        ``factor_bounds``, ``groups`` with ``group_bounds``, ``max_tracking_error``,
-        ``target_volatility``
+        ``factor_bounds``, ``groups`` with ``group_bounds`` and ``ungrouped``,
+        ``max_tracking_error``, ``target_volatility``
     Measures
         ``benchmark`` or ``benchmark_returns``, ``confidence`` (of the VaR)
 
@@ -259,6 +273,9 @@ def _own_options(strategy: Any) -> dict[str, inspect.Parameter]:
 def _maker(strategy: Any, options: dict[str, Any], label: str) -> Callable[[], Any]:
     if isinstance(strategy, type):
         return partial(deepcopy, construct(strategy, options, label))
+    for name, parameter in _own_options(strategy).items():
+        if parameter.default is parameter.empty and name not in options:
+            raise OptionError(f"The {label} needs the option {name!r}.")
     if options:
         strategy = update_wrapper(partial(strategy, **options), strategy)
     return lambda: strategy

@@ -116,7 +116,10 @@ def attribution_table(result: xr.Dataset) -> pd.DataFrame:
     returns, year = result["returns"].to_numpy(), result.attrs["periods_per_year"]
     parts = pd.concat([factors.loc[:, factors.any()], others], axis=1)
     parts.insert(parts.shape[1], "total", returns, allow_duplicates=True)
-    before, later = np.append(1, result["nav"][:-1]), slice(min(1, len(returns) - 1), None)
+    before, later = (
+        np.cumprod(np.append(1, 1 + returns[:-1])),
+        slice(min(1, len(returns) - 1), None),
+    )
     moves = returns[later] - returns[later].mean()
     table = {
         "contribution": before @ parts,
@@ -149,7 +152,7 @@ def calendar_returns(result: xr.Dataset) -> pd.DataFrame:
 
 
 def events(result: xr.Dataset) -> pd.DataFrame:
-    """Delistings of held assets, constraints that a halt kept from being met, and ruin."""
+    """Delistings of held assets, trades on which a constraint gave way, and ruin."""
     columns = ["date", "event", "asset", "weight"]
     table = pd.DataFrame(json.loads(result.attrs["events"]), columns=columns)
     return table.assign(date=pd.to_datetime(table["date"]))
@@ -178,7 +181,7 @@ def _days(result: xr.Dataset) -> pd.DataFrame:
     """
     names = [name for name, values in result.data_vars.items() if values.dims == ("date",)]
     days = pd.DataFrame({name: result[name].to_numpy() for name in names}, result.get_index("date"))
-    if len(days) > 1 and days["nav"].iloc[0] <= 1 and days["gross_returns"].iloc[0] == 0:
+    if len(days) > 1 and days["gross_returns"].iloc[0] == 0:
         opening, days = days.iloc[0], days.iloc[1:].copy()
         days.loc[days.index[0], ["turnover", "costs"]] += opening[["turnover", "costs"]]
         days.loc[days.index[0], "returns"] += opening["returns"] * (1 + days["returns"].iloc[0])

@@ -6,6 +6,7 @@ trade, so the constraints hold for the portfolio as traded, and not only as plan
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,8 @@ class _Trade:
     open: np.ndarray
     #: Weights that cannot be chosen, and NaN for the others.
     fixed: np.ndarray
+    #: Whether the sum of the weights may go only part of the way to its goal.
+    gradual: bool = False
 
 
 @dataclass
@@ -57,8 +60,8 @@ class Planner:
     def __post_init__(self) -> None:
         self.constraints = self.mandate.constraints
         self._active = self.constraints.active
-        #: The dates on which halted assets made the constraints impossible to meet.
-        self.breaches: list[int] = []
+        #: Where a constraint had to give way, as the ledger records events.
+        self.events: list[tuple[int, str, str, float]] = []
         self._scale = 1.0
 
     def target(
@@ -78,28 +81,43 @@ class Planner:
         staying = np.where(tradable, held.clip(mandate.lower, mandate.upper) * (held != 0), held)
         fixed = np.where(stays, staying, np.nan)
         trade = _Trade(order, row, held, form, history.investable[order.row] & tradable, fixed)
-        try:
+        conflict = None
+        for attempt in self._attempts(trade, stays):
             try:
-                target = self._constrained(trade)
-            except _Infeasible:
-                waiting = stays & (history.halted[row] | history.tradable[row])
-                if not waiting.any():
-                    raise
-                # If the halts alone are the cause, do what can be done and record it.
-                bought = trade.open | (waiting & history.covered[order.row])
-                fixed = np.where(waiting, np.nan, fixed)
-                wish = self._constrained(replace(trade, open=bought, fixed=fixed))
-                target = _funded(wish, ~tradable, held)
-                if np.abs(target - wish).max() > 1e-9:
-                    self.breaches.append(row)
-                return target, float(np.abs(wish - held) @ ~tradable)
-        except _Infeasible as infeasible:
-            problem = infeasible.args[0]
-            raise SolverError(
-                f"{self._on(trade)} has no portfolio of its {np.count_nonzero(trade.open)} assets "
-                f"that meets these together: {'; '.join(problem.conflict())}."
-            ) from None
-        return target, 0.0 if order.objective else _unfilled(order, wish, held, tradable)
+                wish = self._constrained(attempt)
+            except _Infeasible as infeasible:
+                conflict = infeasible.args[0]
+                continue
+            if attempt.gradual:
+                self.events.append((row, "investment slowed by max_turnover", "", wish.sum()))
+            if attempt.fixed is fixed:
+                unfilled = _unfilled(order, order.values, held, tradable)
+                return wish, 0.0 if order.objective else unfilled
+            target = _funded(wish, ~tradable, held)
+            if (unfilled := float(np.abs(wish - held) @ ~tradable)) > 1e-9:
+                self.events.append((row, "constraints unmet in a halt", "", unfilled))
+            return target, unfilled
+        assert conflict is not None
+        raise SolverError(
+            f"{self._on(trade)} has no portfolio of its {np.count_nonzero(trade.open)} assets "
+            f"that meets these together: {'; '.join(conflict.conflict())}."
+        )
+
+    def _attempts(self, trade: _Trade, stays: np.ndarray) -> Iterator[_Trade]:
+        """The trade, then easier ones that set aside obstacles which are not the user's doing.
+
+        The cash of a delisting may be more than one trade's turnover can invest. And halted
+        holdings may break a constraint, so the rest is traded as though they could move.
+        """
+        history, row = self.history, trade.row
+        trades = [trade]
+        yield trade
+        if (waiting := stays & (history.halted[row] | history.tradable[row])).any():
+            bought = trade.open | (waiting & history.covered[trade.order.row])
+            trades.append(replace(trade, open=bought, fixed=np.where(waiting, np.nan, trade.fixed)))
+            yield trades[-1]
+        if self.constraints.max_turnover is not None and trade.held.any():
+            yield from (replace(each, gradual=True) for each in trades)
 
     def _constrained(self, trade: _Trade) -> np.ndarray:
         order, free = trade.order, np.isnan(trade.fixed)
@@ -107,16 +125,17 @@ class Planner:
             if order.objective:
                 return self._optimum(trade, self._distances(trade))
             wish = _funded(order.values, ~free, trade.fixed)
-            return self._nearest(trade, wish, self._net(wish.sum()))
+            return self._nearest(trade, wish, self._net(trade, wish.sum()))
         shape = order.values
         if order.objective:
+            trade = replace(trade, gradual=False)
             unscaled = replace(
                 trade, held=trade.held / self._scale, fixed=np.where(free, np.nan, 0)
             )
             shape = self._optimum(unscaled, [])
         shape, rest = shape * free, np.where(free, 0, trade.fixed)
         self._scale = self._scaling(trade, shape, rest)
-        neutral = self._net(0) if abs(shape.sum()) < 1e-9 and not rest.any() else []
+        neutral = self._net(trade, 0) if abs(shape.sum()) < 1e-9 and not rest.any() else []
         return self._nearest(trade, self._scale * shape + rest, neutral)
 
     def _optimum(self, trade: _Trade, distances: list[Limit]) -> np.ndarray:
@@ -128,7 +147,7 @@ class Planner:
         long_only = self.constraints.long_only
         if long_only is None:
             long_only = objective.net > 0 and not self.constraints.asks_for_shorts
-        limits = [*self._net(objective.net), *mandate.positions(long_only, trade.open)]
+        limits = [*self._net(trade, objective.net), *mandate.positions(long_only, trade.open)]
         limits += [*mandate.exposures(trade.form), *distances, *self._neutral(trade)]
         year = self.history.periods_per_year
         unit = objective.risk_aversion * year
@@ -189,11 +208,15 @@ class Planner:
         room = (self.constraints.max_leverage or np.inf) - np.abs(rest).sum()
         return max(min(scale, room / np.abs(shape).sum()), 1e-12)
 
-    def _net(self, net: float) -> list[Limit]:
+    def _net(self, trade: _Trade, net: float) -> list[Limit]:
         most = self.constraints.max_leverage or np.inf
-        total = np.clip([net], -most, most)
-        ones = np.ones((1, len(self.history.assets)))
-        return [Linear(f"weights that sum to {total[0]:.6g}", ones, total, total)]
+        goal = reached = float(np.clip(net, -most, most))
+        if trade.gradual:
+            step = (self.constraints.max_turnover or 0) / 2
+            reached = float(np.clip(goal, trade.held.sum() - step, trade.held.sum() + step))
+        lower, upper = np.sort([reached, goal])[:, None]
+        ones = np.ones((1, len(trade.held)))
+        return [Linear(f"weights that sum to {goal:.6g}", ones, lower, upper)]
 
     def _neutral(self, trade: _Trade) -> list[Limit]:
         if not self.factor_neutral or trade.form is None:

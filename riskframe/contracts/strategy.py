@@ -87,6 +87,8 @@ class Strategy(Protocol):
     ``named_assets``
         The labels that it will return weights for. They are checked before the run, and the run
         does not wait for the model's first forecast.
+    ``check(assets)``
+        Called before the run with all of the model's labels, to refuse ones that do not suit.
     ``factor_neutral = True``
         Where constraints change its weights, they keep them free of factor exposure.
     """

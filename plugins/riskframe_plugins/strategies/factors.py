@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 import riskframe as rf
 
 
-@dataclass(frozen=True)
+@dataclass
 class Eigenportfolio:
     """One principal portfolio, with absolute weights that sum to 1.
 
     ``basis`` is the forecast "correlation" (its eigenvector over each asset's volatility), the
     forecast "covariance" (its eigenvector), or the model's "loadings" (the portfolio of least
     specific risk that is exposed to that factor alone). An eigenvector has no sign of its own, so
-    it starts net long and then keeps to the side that is held.
+    it starts net long and then keeps to the side of the one before.
     """
 
     name = "eigenportfolio"
@@ -27,6 +27,7 @@ class Eigenportfolio:
     def __post_init__(self) -> None:
         if self.factor < 1:
             raise ValueError("factor counts from 1.")
+        self._last: tuple[Any, dict[str, float]] | None = None
 
     def weights(self, past: rf.Past) -> np.ndarray:
         if self.factor > (past.loadings.shape[1] if self.basis == "loadings" else len(past.assets)):
@@ -56,8 +57,12 @@ class Eigenportfolio:
             matrix = LinearOperator((size, size), times, dtype=float)
             vectors = eigsh(matrix, self.factor, which="LA", v0=form.specific, tol=1e-12)[1]
         vector = vectors[:, -self.factor]
-        side = vector @ (past.held * scale[:, 0]) or (vector / scale[:, 0]).sum()
-        return vector / scale[:, 0] * (-1 if side < 0 else 1)
+        side = (vector / scale[:, 0]).sum()
+        if self._last is not None and self._last[0] < past.date:
+            side = vector @ [self._last[1].get(asset, 0) for asset in past.assets] or side
+        vector = -vector if side < 0 else vector
+        self._last = past.date, dict(zip(past.assets, vector, strict=True))
+        return vector / scale[:, 0]
 
 
 @dataclass(frozen=True)

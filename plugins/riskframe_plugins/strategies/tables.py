@@ -47,12 +47,14 @@ class MeanVariance:
             raise ValueError("risk_aversion and holding_days must be positive.")
         self._rows = _Rows(self.signal, rf.load_table, _numbers)
 
+    def check(self, assets: "pd.Index") -> None:
+        if not self._rows.assets.isin(assets).any():
+            raise rf.DataError(f"The signal names none of the model's assets, such as {assets[0]}.")
+
     def weights(self, past: "rf.Past") -> "rf.Objective | None":
         if (signal := self._rows.latest(past.date)) is None:
             return None
         columns = signal.index.get_indexer(past.assets)
-        if (columns < 0).all():
-            raise rf.DataError(f"the signal names none of its assets, such as {past.assets[0]}.")
         expected = np.where(columns < 0, 0, signal.to_numpy()[columns])
         return rf.Objective(expected, self.risk_aversion, self.net, self.holding_days)
 
