@@ -4,11 +4,16 @@ from .backtesting import backtest as backtest
 from .contracts.discovery import Discovery as Discovery
 from .contracts.discovery import Window as Window
 from .contracts.evaluator import Evaluator as Evaluator
+from .contracts.market import Anchor as Anchor
 from .contracts.market import Market as Market
+from .contracts.market import Paths as Paths
+from .contracts.market import Truth as Truth
 from .contracts.source import Source as Source
+from .contracts.strategy import Objective as Objective
 from .contracts.strategy import Past as Past
 from .contracts.strategy import Strategy as Strategy
 from .data.loading import load as load
+from .data.loading import load_exposures as load_exposures
 from .data.loading import load_groups as load_groups
 from .data.loading import load_holdings as load_holdings
 from .data.loading import load_table as load_table
@@ -49,3 +54,4 @@ from .store import open_run as open_run
 from .stresses import stress as stress
 from .stresses import survival as survival
 from .studies import recovery as recovery
+from .studies import study as study
