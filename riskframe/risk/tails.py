@@ -17,12 +17,16 @@ from riskframe.errors import OptionError
 THRESHOLD, SHAPE = 1.5, 0.1
 #: A short history leans on a typical stock book: its weight in periods, its rate, its mean excess.
 PRIOR_PERIODS, PRIOR_RATE, PRIOR_EXCESS = 500, 0.06, 0.7
+#: A longer horizon leans on the one-period tail, which counts for this many spans of that length.
+PRIOR_SPANS = 100
 #: Half-lives, in periods: of the volatility filter, and of everything that is meant to be slow.
 FAST, SLOW = 20, 1000
-#: The share of today's gap to the long-run variance that is left one period later.
+#: The share of today's gap to the usual volatility that is left one period later.
 PERSISTENCE = 0.98
 #: No single period counts for more than this many standard deviations.
 CAP = 8.0
+
+Prior = float | np.ndarray
 
 
 class Tails(NamedTuple):
@@ -42,16 +46,19 @@ def tail_multipliers(history: np.ndarray, level: float = 0.99, horizon: int = 1)
     check_tail(level, horizon)
     history = np.asarray(history, dtype=float)
     returns = pd.DataFrame(history[:, None] if history.ndim == 1 else history)
-    recent = (returns**2).ewm(halflife=FAST, min_periods=FAST, ignore_na=True).mean()
-    shocks = (returns / np.sqrt(recent.where(recent > 0).shift())).clip(-CAP, CAP)
-    shocks /= np.sqrt(_running_mean(shocks**2, prior=1.1, weight=FAST))
-
-    excess = (-shocks - THRESHOLD).clip(lower=0)
-    rate = _running_mean(np.sign(excess), PRIOR_RATE)
-    scale = (1 - SHAPE) * _running_mean(excess, PRIOR_RATE * PRIOR_EXCESS) / rate
+    recent = np.sqrt((returns**2).ewm(halflife=FAST, min_periods=FAST, ignore_na=True).mean())
+    recent = recent.where(recent > 0)
+    shocks = (returns / recent.shift()).clip(-CAP, CAP)
+    spread = np.sqrt(_running_mean(shocks**2, prior=1.1, weight=FAST))
+    rate, excess = _tail(shocks / spread, PRIOR_RATE, PRIOR_RATE * PRIOR_EXCESS, PRIOR_PERIODS)
+    growth = np.ones(returns.shape)
+    if horizon > 1:
+        growth = _growth(recent, shocks, horizon)
+        sums = returns.rolling(horizon).sum() / (recent * spread * growth).shift(horizon)
+        rate, excess = _tail(sums.clip(-CAP, CAP), rate, excess, PRIOR_SPANS * horizon)
+    scale = (1 - SHAPE) * excess / rate
     var = THRESHOLD + scale / SHAPE * ((rate / (1 - level)) ** SHAPE - 1)
     es = (var + scale - SHAPE * THRESHOLD) / (1 - SHAPE)
-    growth = np.full(var.shape, np.sqrt(horizon))
     return Tails(*(np.reshape(growth * part, history.shape) for part in (1, var, es)))
 
 
@@ -63,9 +70,33 @@ def check_tail(level: float, horizon: int = 1) -> None:
         raise OptionError(f"horizon must be a whole number of periods from 1 up, not {horizon!r}.")
 
 
-def _running_mean(values: pd.DataFrame, prior: float, weight: float = PRIOR_PERIODS) -> np.ndarray:
+def _tail(
+    shocks: pd.DataFrame, rate: Prior, excess: Prior, weight: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The chance of a loss past the threshold, and E max(loss - threshold, 0), from priors."""
+    beyond = (-shocks - THRESHOLD).clip(lower=0)
+    return _running_mean(np.sign(beyond), rate, weight), _running_mean(beyond, excess, weight)
+
+
+def _growth(recent: pd.DataFrame, shocks: pd.DataFrame, horizon: int) -> np.ndarray:
+    """σ(h) / σ(1) = √(h V) (v̄ / v)^a.
+
+    Volatility v returns to its usual level v̄: a is the mean of 1 - φᵏ over the horizon. V is the
+    variance ratio of returns that keep a share ρ of the last one, as stale prices do.
+    """
+    usual = recent.ewm(halflife=SLOW, ignore_na=True).mean()
+    ratio = (usual / recent).clip(1 / 4, 4).fillna(1).to_numpy()
+    pull = 1 - (1 - PERSISTENCE**horizon) / (horizon * (1 - PERSISTENCE))
+    tame = shocks.clip(-3, 3)
+    rho = _running_mean(tame * tame.shift(), 0, PRIOR_PERIODS)
+    rho = (rho / _running_mean(tame**2, 1, PRIOR_PERIODS)).clip(-0.9, 0.9)
+    periods = horizon * (1 + rho) / (1 - rho) - 2 * rho * (1 - rho**horizon) / (1 - rho) ** 2
+    return np.sqrt(periods) * ratio**pull
+
+
+def _running_mean(values: pd.DataFrame, prior: Prior, weight: float) -> np.ndarray:
     """A slow moving average, in which ``prior`` always counts for ``weight`` periods."""
     decay = 0.5 ** (1 / SLOW)
     seen = (1 - decay ** values.notna().to_numpy().cumsum(axis=0)) / (1 - decay)
-    mean = values.ewm(halflife=SLOW, ignore_na=True).mean().fillna(prior).to_numpy()
+    mean = values.ewm(halflife=SLOW, ignore_na=True).mean().fillna(0).to_numpy()
     return prior + (mean - prior) * seen / (seen + weight)
