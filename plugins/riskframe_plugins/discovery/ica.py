@@ -1,14 +1,17 @@
 """Independent components that hold still where the data cannot tell them apart."""
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Lt
 
 import riskframe as rf
 from riskframe_plugins.discovery.rotation import (
+    Slope,
     batch_of_one,
+    climb,
+    fourth_powers,
     largest_first,
     principal_components,
     quartimax,
@@ -16,16 +19,6 @@ from riskframe_plugins.discovery.rotation import (
 
 #: E log cosh ν for a standard normal ν, and its standard deviation once ν² is regressed out.
 NORMAL_MEAN, NORMAL_SPREAD = 0.3745672075, 0.0795478912
-#: A window stops when no pair of its factors would turn by more than this, in radians.
-TOLERANCE = 1e-4
-MOST_STEPS = 300
-
-
-class Slope(NamedTuple):
-    """The objective at a rotation, and the angles (window, factor, factor) that should raise it."""
-
-    value: np.ndarray
-    angles: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,50 +46,23 @@ class ICA:
         # Time weights would give any factor fat tails, so they weight the mean and not the values.
         shares = windows.weights**2 / np.vecdot(windows.weights, windows.weights)[:, None]
         sources = scores / np.sqrt(np.where(shares > 0, shares, 1))[:, None]
-        return largest_first(self._climb(sources, shares[:, None]) @ loadings)
+        pull = self.anchor * (factors - 1) ** (2 / 3)
 
-    def _climb(self, sources: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """Turn all pairs of factors at once, halving a window's step until it gains."""
-        count, factors, _ = sources.shape
-        rotation = np.tile(np.eye(factors), (count, 1, 1))
-        value, angles = self._slope(rotation, sources, shares)
-        for _ in range(MOST_STEPS):
-            pending = np.flatnonzero(np.abs(angles).max(axis=(1, 2)) > TOLERANCE)
-            if not len(pending):
-                break
-            half, one = angles[pending] / 2, np.eye(factors)
-            trial = np.linalg.solve(one - half, (one + half) @ rotation[pending])  # Cayley's
-            there = self._slope(trial, sources[pending], shares[pending])
-            gains = there.value > value[pending]
-            angles[pending] /= 2
-            moved = pending[gains]
-            rotation[moved] = trial[gains]
-            value[moved], angles[moved] = there.value[gains], there.angles[gains]
-        return rotation
+        def slope(rotation: np.ndarray, some: np.ndarray) -> Slope:
+            data, anchor = contrast(rotation @ sources[some], shares[some]), fourth_powers(rotation)
+            return Slope(*(a + pull * b for a, b in zip(data, anchor, strict=True)))
 
-    def _slope(self, rotation: np.ndarray, sources: np.ndarray, shares: np.ndarray) -> Slope:
-        """Newton's step for each pair, shortened where the objective is flat or curves upwards."""
-        y = rotation @ sources
-        tanh = np.tanh(y)
-        log_cosh = np.abs(y) - np.log1p(np.abs(tanh))
-        error = NORMAL_SPREAD * np.sqrt(np.vecdot(shares, shares))[..., None]
-        z = (np.vecdot(log_cosh, shares)[..., None] - NORMAL_MEAN) / error
-        size = np.sqrt(1 + z**2)
-        # Entry (k, l) of each is a derivative of factor k's term, as k turns towards l.
-        z_first = (tanh * shares) @ y.mT / error
-        z_second = ((1 - tanh * tanh) * shares) @ (y * y).mT / error - _diagonal(z_first)
-        pull = self.anchor * (rotation.shape[1] - 1) ** (2 / 3)
-        squares = rotation * rotation
-        cubes = (squares * rotation) @ rotation.mT
-        first = z / size * z_first + 4 * pull * cubes
-        second = z / size * z_second + z_first**2 / size**3
-        second += 4 * pull * (3 * squares @ squares.mT - _diagonal(cubes))
-        first, second = first - first.mT, second + second.mT
-        angles = first / np.sqrt(second**2 + 16 * first**2 + 1)
-        real = sources.any(axis=2)  # the others are past the window's rank
-        angles *= real[:, None] & real[..., None]
-        return Slope((size[..., 0] + pull * np.vecdot(squares, squares)).sum(axis=1), angles)
+        return largest_first(climb(slope, loadings.any(axis=2)) @ loadings)
 
 
-def _diagonal(matrices: np.ndarray) -> np.ndarray:
-    return np.diagonal(matrices, axis1=1, axis2=2)[..., None]
+def contrast(sources: np.ndarray, shares: np.ndarray) -> Slope:
+    """√(1 + z²) for each (window, factor, row) source, whose rows count by their ``shares``."""
+    error = NORMAL_SPREAD * np.sqrt(np.vecdot(shares, shares))[:, None, None]
+    shares, tanh = shares[:, None], np.tanh(sources)
+    log_cosh = np.abs(sources) - np.log1p(np.abs(tanh))
+    z = (np.vecdot(log_cosh, shares)[..., None] - NORMAL_MEAN) / error
+    first = (tanh * shares) @ sources.mT / error
+    second = ((1 - tanh * tanh) * shares) @ (sources * sources).mT / error
+    second -= np.diagonal(first, axis1=1, axis2=2)[..., None]
+    size = np.sqrt(1 + z**2)
+    return Slope(size[..., 0], z / size * first, z / size * second + first**2 / size**3)
