@@ -53,15 +53,17 @@ def _block(
     book = _as_rows(weights, known)
     exposures = book @ _stacked(loadings)
     terms = np.hstack([exposures, book @ _stacked(read("adjustment_loadings"))])
-    common = np.vecdot(terms, np.matvec(np.nan_to_num(read("factor_covariance")), terms))
+    common = np.vecdot(terms, np.matvec(read("factor_covariance"), terms))
     variance = common + np.vecdot(weights**2, np.where(known, read("specific_variance"), 0))
     variance[~(mostly_covered(sizes, covered) & known.any(axis=1))] = np.nan
 
     residuals, returns = following("residuals"), following("returns")
     explained = known & ~np.isnan(residuals)
-    silent = _as_rows(weights, known & ~explained) @ _stacked(loadings)
+    earning = exposures
+    if (silent := known & ~explained).any():
+        earning = exposures - _as_rows(weights, silent) @ _stacked(loadings)
     ahead = {
-        "factors": (exposures - silent) * np.nan_to_num(following("factor_returns")),
+        "factors": earning * np.nan_to_num(following("factor_returns")),
         "specific": np.vecdot(weights, np.where(explained, residuals, 0)),
         "uncovered": np.vecdot(weights, np.where(explained | np.isnan(returns), 0, returns)),
         "variance": variance,

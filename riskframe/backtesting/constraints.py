@@ -125,16 +125,24 @@ class Mandate:
         return limits
 
     def distances(
-        self, form: FactorForm | None, held: np.ndarray, benchmark: np.ndarray | None
+        self,
+        form: FactorForm | None,
+        held: np.ndarray | None,
+        benchmark: np.ndarray | None,
+        gradual: bool,
     ) -> list[Limit]:
-        """Bounds on turnover, which spares the first purchase, and on risk."""
+        """Bounds on turnover, unless nothing has been bought yet, and on risk."""
         constraints = self.constraints
         limits: list[Limit] = []
-        if (most := constraints.max_turnover) is not None and held.any():
+        if (most := constraints.max_turnover) is not None and held is not None:
             limits.append(Distance(_named("max_turnover", most), held, most))
-        for name, centre in ("max_tracking_error", benchmark), ("target_volatility", 0 * held):
-            if (most := getattr(constraints, name)) is not None:
-                assert form is not None and centre is not None
+        centres = {
+            "max_tracking_error": benchmark,
+            "target_volatility": None if gradual else np.zeros(len(self.lower)),
+        }
+        for name, centre in centres.items():
+            if (most := getattr(constraints, name)) is not None and centre is not None:
+                assert form is not None
                 limits.append(Risk(_named(name, most), form, centre, most / self.root_year))
         return limits
 

@@ -75,15 +75,16 @@ def keep_ledger(
     due: dict[int, Order | None] = {first + lag: order}
     deciding = set(decisions[decisions > first].tolist())
     returns, priced = history.array("returns"), history.tradable
+    complete = priced.all(axis=1).tolist()
     leaving = np.diff(history.gone, axis=0, prepend=False).any(axis=1).tolist()
     fees = broker.borrow / history.periods_per_year if broker.borrow.any() else None
     nav = 1.0
     for row in progress(range(opening, stop), decider.name, stop - opening):
-        gains = held * np.where(priced[row], returns[row], 0.0)
+        moves = returns[row] if complete[row] else np.where(priced[row], returns[row], 0.0)
         earned = (1 - held.sum()) * interest[row] if row > opening and interest[row] else 0.0
         borrow = 0.0 if fees is None else -(np.minimum(held, 0) @ fees)
-        profit, delisting = gains.sum(), 0.0
-        held = held + gains
+        profit, delisting = float(held @ moves), 0.0
+        held = held + held * moves
         if leaving[row]:
             for asset in np.flatnonzero(history.gone[row] & (held != 0)):
                 events.append((row, "delisted", history.assets[asset], held[asset]))
@@ -104,8 +105,8 @@ def keep_ledger(
         if (order := due.pop(row, None)) is not None:
             tradable = broker.tradable(row)
             target, unfilled = planner.target(order, row, held, tradable)
-            stuck = None if tradable.all() or not held[~tradable].any() else ~tradable
-            turnover = np.abs(target - held).sum()
+            stuck = ~tradable if np.count_nonzero(held[~tradable]) else None
+            turnover = np.add.reduce(np.abs(target - held))
             held, proportional, impact = broker.settle(row, nav, held, target, stuck)
             nav *= 1 - proportional - impact
         weights[row - opening] = held

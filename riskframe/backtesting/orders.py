@@ -1,5 +1,6 @@
 """Asking a strategy for its decision, and checking what comes back."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -80,8 +81,8 @@ class Decider:
                 f"but past.assets has the shape ({count},)."
             )
         values[columns] = numbers
-        if not np.isfinite(numbers).all():
-            names = listed(history.assets[~np.isfinite(values)])
+        if not math.isfinite(numbers @ numbers):
+            names = listed(history.assets[~(np.abs(values) < 1e150)])
             raise PluginError(f"{self._on(row)} returned NaN or infinity for {names}.")
         return Order(row, values, objective, unseen)
 

@@ -29,6 +29,7 @@ class History:
         self.model = model
         self.dates = pd.DatetimeIndex(model.get_index("date"))
         self.assets = model.get_index("asset")
+        self.labels = np.asarray(self.assets, object)
         self.factors = model.get_index("factor")
         self.periods_per_year = model.attrs["periods_per_year"]
         self._arrays: dict[str, np.ndarray] = {}
@@ -74,8 +75,6 @@ class Snapshot:
             match name:
                 case "date":
                     return history.dates[row]
-                case "assets":
-                    return history.assets.values[columns]
                 case "held":
                     return held[columns]
                 case "loadings" | "specific_variance":
@@ -95,10 +94,10 @@ class Snapshot:
             return pd.DataFrame(values, dates, labels.take(chosen), copy=False)
 
         self._read = read
+        self.assets = history.labels[columns]
         self.periods_per_year = history.periods_per_year
 
     date = cached_property(lambda self: self._read("date"))
-    assets = cached_property(lambda self: self._read("assets"))
     held = cached_property(lambda self: self._read("held"))
     loadings = cached_property(lambda self: self._read("loadings"))
     specific_variance = cached_property(lambda self: self._read("specific_variance"))

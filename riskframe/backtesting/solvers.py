@@ -1,11 +1,15 @@
 """A convex problem in standard form, and the solvers that take it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from riskframe.errors import SolverError
+
+SOLVED = {"PIQP_SOLVED", "Solved"}
+INFEASIBLE = {"PIQP_PRIMAL_INFEASIBLE", "PrimalInfeasible", "AlmostPrimalInfeasible"}
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,23 @@ class Program:
     def solve(self) -> np.ndarray | None:
         """The solution, or None if there is provably none. Any other failure raises.
 
-        PIQP is the faster. Clarabel also takes cones, and is surer to prove infeasibility.
+        PIQP is the faster. Clarabel also takes cones, and gives a second opinion. It can stall
+        just short of a tight tolerance, so looser ones follow.
         """
-        solution = None if self.cones else self._piqp()
-        return self._clarabel() if solution is None else solution
+        statuses = []
+        attempts = [partial(self._clarabel, tolerance) for tolerance in (1e-9, 1e-8, 1e-7)]
+        for attempt in attempts if self.cones else [self._piqp, attempts[1]]:
+            status, solution = attempt()
+            if status in SOLVED:
+                return solution
+            statuses.append(status)
+            if status == "PrimalInfeasible":
+                break
+        if INFEASIBLE.intersection(statuses):
+            return None
+        raise SolverError(f"the solver stopped with the status {statuses[-1]}")
 
-    def _piqp(self) -> np.ndarray | None:
+    def _piqp(self) -> tuple[str, np.ndarray]:
         import piqp
 
         solver = piqp.SparseSolver()
@@ -51,9 +66,9 @@ class Program:
             self.lower,
             self.upper,
         )
-        return solver.result.x.copy() if solver.solve() == piqp.PIQP_SOLVED else None
+        return solver.solve().name, solver.result.x.copy()
 
-    def _clarabel(self) -> np.ndarray | None:
+    def _clarabel(self, tolerance: float) -> tuple[str, np.ndarray]:
         import clarabel
 
         size = len(self.slope)
@@ -74,10 +89,7 @@ class Program:
             cones.append(clarabel.SecondOrderConeT(1 + len(offset)))
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.direct_solve_method = False, "qdldl"
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
-        # Clarabel calls a point almost solved when it stalls within these.
-        settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = 1e-6
-        settings.reduced_tol_feas = 1e-7
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
         solution = clarabel.DefaultSolver(
             _diagonal(self.curvature).tocsc(),
             self.slope,
@@ -86,12 +98,7 @@ class Program:
             cones,
             settings,
         ).solve()
-        status = str(solution.status)
-        if status.endswith("PrimalInfeasible"):
-            return None
-        if status not in ("Solved", "AlmostSolved"):
-            raise SolverError(f"the solver stopped with the status {status}")
-        return np.array(solution.x)
+        return str(solution.status), np.array(solution.x)
 
 
 def _diagonal(values: np.ndarray) -> sparse.csr_array:

@@ -1,10 +1,6 @@
 """Statistics of a series of returns. All are per period unless they say otherwise."""
 
-from statistics import NormalDist
-
 import numpy as np
-
-NORMAL = NormalDist()
 
 
 def drawdown(returns: np.ndarray) -> np.ndarray:
@@ -48,11 +44,12 @@ def deflated_sharpe(ratios: np.ndarray, errors: np.ndarray, trials: int) -> np.n
     the spread s, with Euler's γ. The result is Φ((S − S₀) / error), after Bailey and López de
     Prado. Where some trials are not at hand, s is at least the ratio's own standard error.
     """
+    from scipy.special import ndtr, ndtri
+
     best = np.zeros(len(ratios))
     if trials > 1:
         scatter = np.nan_to_num(spread(ratios[~np.isnan(ratios)]))
-        luck = (1 - np.euler_gamma) * NORMAL.inv_cdf(1 - 1 / trials)
-        luck += np.euler_gamma * NORMAL.inv_cdf(1 - 1 / (trials * np.e))
+        luck = (1 - np.euler_gamma) * ndtri(1 - 1 / trials)
+        luck += np.euler_gamma * ndtri(1 - 1 / (trials * np.e))
         best += luck * (np.maximum(scatter, errors) if trials > len(ratios) else scatter)
-    scores = map(ratio, ratios - best, errors)
-    return np.array([NORMAL.cdf(score) for score in scores])
+    return ndtr(list(map(ratio, ratios - best, errors)))

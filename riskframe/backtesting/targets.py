@@ -41,7 +41,7 @@ class _Trade:
     open: np.ndarray
     #: Weights that cannot be chosen, and NaN for the others.
     fixed: np.ndarray
-    #: Whether the sum of the weights may go only part of the way to its goal.
+    #: Whether the sum of the weights, and their volatility, may go only part of the way.
     gradual: bool = False
 
 
@@ -62,7 +62,7 @@ class Planner:
         self._active = self.constraints.active
         #: Where a constraint had to give way, as the ledger records events.
         self.events: list[tuple[int, str, str, float]] = []
-        self._scale = 1.0
+        self._scale, self._invested = 1.0, False
 
     def target(
         self, order: Order, row: int, held: np.ndarray, tradable: np.ndarray
@@ -70,7 +70,7 @@ class Planner:
         """The weights to trade to, and the size of the orders that cannot be filled."""
         wish, stays = order.values, order.unseen | ~tradable
         if order.objective is None:
-            if not stays.any():
+            if not np.count_nonzero(stays):
                 if not self._active:
                     return wish, 0.0
             elif not self._active:
@@ -88,8 +88,9 @@ class Planner:
             except _Infeasible as infeasible:
                 conflict = infeasible.args[0]
                 continue
+            self._invested = self._invested or bool(wish.any())
             if attempt.gradual:
-                self.events.append((row, "investment slowed by max_turnover", "", wish.sum()))
+                self.events.append((row, "slowed by max_turnover", "", wish.sum()))
             if attempt.fixed is fixed:
                 unfilled = _unfilled(order, order.values, held, tradable)
                 return wish, 0.0 if order.objective else unfilled
@@ -106,8 +107,9 @@ class Planner:
     def _attempts(self, trade: _Trade, stays: np.ndarray) -> Iterator[_Trade]:
         """The trade, then easier ones that set aside obstacles which are not the user's doing.
 
-        The cash of a delisting may be more than one trade's turnover can invest. And halted
-        holdings may break a constraint, so the rest is traded as though they could move.
+        Halted holdings may break a constraint, so the rest is traded as though they could move.
+        And one trade's turnover may be too little to invest the cash of a delisting, or to come
+        down to a volatility target.
         """
         history, row = self.history, trade.row
         trades = [trade]
@@ -116,7 +118,7 @@ class Planner:
             bought = trade.open | (waiting & history.covered[trade.order.row])
             trades.append(replace(trade, open=bought, fixed=np.where(waiting, np.nan, trade.fixed)))
             yield trades[-1]
-        if self.constraints.max_turnover is not None and trade.held.any():
+        if self.constraints.max_turnover is not None and self._invested:
             yield from (replace(each, gradual=True) for each in trades)
 
     def _constrained(self, trade: _Trade) -> np.ndarray:
@@ -128,9 +130,8 @@ class Planner:
             return self._nearest(trade, wish, self._net(trade, wish.sum()))
         shape = order.values
         if order.objective:
-            trade = replace(trade, gradual=False)
             unscaled = replace(
-                trade, held=trade.held / self._scale, fixed=np.where(free, np.nan, 0)
+                trade, held=trade.held / self._scale, fixed=np.where(free, np.nan, 0), gradual=False
             )
             shape = self._optimum(unscaled, [])
         shape, rest = shape * free, np.where(free, 0, trade.fixed)
@@ -232,7 +233,8 @@ class Planner:
             if not benchmark.any():
                 raise DataError(f"{self._on(trade)} must track a benchmark that holds nothing yet.")
             self._check_covered(trade, benchmark, "the benchmark's weights")
-        return self.mandate.distances(trade.form, trade.held, benchmark)
+        held = trade.held if self._invested else None
+        return self.mandate.distances(trade.form, held, benchmark, trade.gradual)
 
     def _check_covered(self, trade: _Trade, weights: np.ndarray, whose: str) -> None:
         covered = self.history.covered[trade.order.row]

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 import riskframe as rf
 from riskframe.backtesting import events, solvers
 from tests.backtesting.books import (
+    DAYS,
     STRATEGIES,
     complete_model,
     options_of,
@@ -16,6 +17,7 @@ from tests.backtesting.books import (
     traded,
     yearly_covariance,
 )
+from tests.markets import planted
 
 GROUPS = {f"A{number:03}": "abc"[number % 3] for number in range(30)}
 MEMBERS = pd.get_dummies(pd.Series(GROUPS)).to_numpy(float).T
@@ -175,10 +177,20 @@ def test_a_halt_that_makes_the_constraints_impossible_is_recorded():
 def test_the_cash_of_a_delisting_is_invested_as_fast_as_turnover_allows():
     options = {"rebalance": "daily", "max_turnover": 0.1, "start": "2015-10"}
     result = rf.backtest(ragged_model(), "mean_variance", signal={"A001": 0.5}, **options)
-    assert events(result)["event"].tolist()[:2] == ["delisted", "investment slowed by max_turnover"]
+    assert events(result)["event"].tolist()[:2] == ["delisted", "slowed by max_turnover"]
     assert result["turnover"][2:].max() < 0.1 + 1e-6
     assert result["cash"][1:].max() > 0.3
     assert abs(result["cash"][-1]) < 1e-6
+
+
+def test_a_volatility_target_is_approached_as_fast_as_turnover_allows():
+    returns = planted(DAYS)
+    returns["2015-09":] *= 4
+    options = {"rebalance": "weekly", "target_volatility": 0.1, "max_turnover": 0.05}
+    result = rf.backtest(rf.fit(returns), "equal_weight", **options)
+    assert set(events(result)["event"]) == {"slowed by max_turnover"}
+    assert result["turnover"][2:].max() < 0.05 + 1e-6
+    assert result["predicted_volatility"][-20:].mean() == pytest.approx(0.1, rel=0.15)
 
 
 def test_assets_without_a_group_can_be_given_one():
@@ -192,7 +204,7 @@ def test_a_failed_solve_never_passes(monkeypatch):
 
     settings = clarabel.DefaultSettings()
     settings.max_iter = 1
-    monkeypatch.setattr(solvers.Program, "_piqp", lambda self: None)
+    monkeypatch.setattr(solvers.Program, "_piqp", lambda self: ("PIQP_NUMERICS", None))
     monkeypatch.setattr(clarabel, "DefaultSettings", lambda: settings)
     with pytest.raises(rf.SolverError, match=f"On {FIRST}.*long_only.*MaxIterations"):
         rf.backtest(complete_model(), "min_variance", start=FIRST)
