@@ -72,7 +72,7 @@ def check_not_bars(table: Table) -> None:
                 np.median(np.abs(x)) for x in (gaps, np.diff(near[:, high]), np.diff(gaps))
             )
             # The classes of one company's shares also stay close, but at a steady distance.
-            if 0 < gap < 5 * move and (change > 0.15 * gap or not tickers):
+            if gap > 0 and (0.15 * gap < change and gap < 5 * move if tickers else gap < 8 * move):
                 raise DataError(
                     f"The columns {listed(table.assets, 12)} look like one asset's open, high, low "
                     'and close. Set column to the close, or layout="wide" if they are assets.'
@@ -107,13 +107,12 @@ def _unit(table: Table, sample: np.ndarray) -> str:
     periods = infer_periods_per_year(table.dates, table.values)
     daily = move * np.sqrt(min(periods, 252) / 252)
     says_percent = "%" in table.field_name
-    if daily < LARGEST_DAILY_MOVE and move < 0.15:
-        if not says_percent:
-            return "returns"
-    # As decimals, these would often lose more than everything.
-    elif says_percent or (sample < -1).sum() >= max(3, 0.01 * len(moves)):
-        if daily < 100 * LARGEST_DAILY_MOVE:
-            return "percent"
+    small = daily < LARGEST_DAILY_MOVE and move < 0.15
+    if small and not says_percent:
+        return "returns"
+    ruinous = (sample < -1).sum() >= max(3, 0.01 * len(moves))  # as decimals, they lose over 100%
+    if not small and (says_percent or ruinous) and daily < 100 * LARGEST_DAILY_MOVE:
+        return "percent"
     raise DataError(
         f"A typical return is {move:.3g}, which may be in percent. "
         'Set values="percent" if 1 is 1%, or values="returns" if 0.01 is.'

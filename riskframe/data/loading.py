@@ -13,12 +13,13 @@ import pandas as pd
 import xarray as xr
 
 from riskframe.data import positions
+from riskframe.data.exposures import exposures, groups
 from riskframe.data.panel import as_returns
 from riskframe.data.tables import FileSource, Reading
 from riskframe.data.tables.dated import read_dated
 from riskframe.data.tables.files import data_files, existing
 from riskframe.data.tables.grid import as_grid, is_frame
-from riskframe.data.tables.keyed import Keyed, read_keyed
+from riskframe.data.tables.keyed import Listing
 from riskframe.data.tables.table import Table, errors_in
 from riskframe.data.tables.words import PRICED
 from riskframe.data.values import to_returns, without_codes
@@ -49,8 +50,8 @@ def load(source: Any, /, **options: Any) -> xr.DataArray:
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"
         raise PluginError(f"The source {name_of(chosen)!r} failed: {reason}") from error
-    if isinstance(chosen, FileSource):
-        return as_returns(loaded)
+    if type(chosen).load is FileSource.load:  # which has checked them
+        return loaded
     with errors_in(f"The source {name_of(chosen)!r}"):
         return as_returns(loaded)
 
@@ -85,7 +86,7 @@ def load_holdings(source: Any, /, **options: Any) -> pd.Series:
     """
     sizing = _sizing(options)
     with errors_in(_origin(source)):
-        weights = positions.holdings(_keyed(source, options, positions.HELD, numeric=True), sizing)
+        weights = positions.holdings(_listing(source, options, positions.HELD, True), sizing)
     if capital := getattr(source, "attrs", {}).get("capital"):
         weights.attrs.setdefault("capital", capital)
     return weights
@@ -94,7 +95,16 @@ def load_holdings(source: Any, /, **options: Any) -> pd.Series:
 def load_groups(source: Any, /, **options: Any) -> pd.Series:
     """The group, such as the sector, of each asset that has one."""
     with errors_in(_origin(source)):
-        return positions.groups(_keyed(source, options, ("group",), numeric=False))
+        return groups(_listing(source, options, ("group",), False).only(numeric=False))
+
+
+def load_exposures(
+    source: Any, /, columns: list[str] | None = None, **options: Any
+) -> pd.DataFrame:
+    """Numbers by asset and name, NaN where blank. A column of groups gives 0/1 columns."""
+    columns = [columns] if isinstance(columns, str) else columns
+    with errors_in(_origin(source)):
+        return exposures(_listing(source, options, ("group",), None), columns)
 
 
 def choose_source(choice: Any, options: Mapping[str, Any], registry: Registry | None = None) -> Any:
@@ -173,15 +183,24 @@ def _dated(source: Any, options: dict[str, Any], roles: tuple[str, ...]) -> tupl
         return chosen.table(roles), chosen
 
 
-def _keyed(source: Any, options: dict[str, Any], roles: tuple[str, ...], numeric: bool) -> Keyed:
+def _listing(
+    source: Any, options: dict[str, Any], roles: tuple[str, ...], numeric: bool | None
+) -> Listing:
     if isinstance(source, xr.DataArray):
-        source = source.to_pandas()
+        source = (source.transpose("asset", ...) if "asset" in source.dims else source).to_pandas()
     if isinstance(source, Mapping | pd.Series):
         series = pd.Series(dict(source) if isinstance(source, Mapping) else source)
-        name = "size" if numeric else "group"
+        name = {True: "size", False: "group", None: str(series.name or "exposure")}[numeric]
         source = pd.DataFrame({"asset": series.index.map(str), name: series.to_numpy()})
-        options = options | {"column": name}
+        options = options | {"column": name, "asset_column": "asset"}
+    elif (
+        isinstance(source, pd.DataFrame)
+        and source.index.dtype.kind == "O"
+        and source.index.name is None
+        and source.index.nlevels == 1
+    ):
+        source = source.rename_axis("asset")
     if is_frame(source):
-        return read_keyed(as_grid(source), construct(Reading, options, "loader"), roles, numeric)
+        return Listing(as_grid(source), construct(Reading, options, "loader"), roles, numeric)
     chosen = _file_source(source, options)
-    return read_keyed(chosen.grid(existing(chosen.path)), chosen, roles, numeric)
+    return Listing(chosen.grid(existing(chosen.path)), chosen, roles, numeric)

@@ -1,4 +1,4 @@
-"""Holdings, target weights and groups."""
+"""Holdings and target weights, from weights, percents or money values."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from riskframe.data.tables.keyed import Keyed
+from riskframe.data.tables.keyed import Listing
 from riskframe.data.tables.table import Table
-from riskframe.data.tables.words import label, plain, role
+from riskframe.data.tables.words import plain, role
 from riskframe.errors import DataError, OptionError, listed
 
 #: The roles that a position can be read from, best first.
@@ -37,8 +37,16 @@ class Sizing:
             raise OptionError(f"capital must be more than 0, not {self.capital}.")
 
 
-def holdings(rows: Keyed, sizing: Sizing) -> pd.Series:
+def holdings(listing: Listing, sizing: Sizing) -> pd.Series:
     """The weight of each asset. Cash counts towards the capital, and is no asset."""
+    if listing.has_several_dates():
+        raise DataError("It holds several dates. rf.load_weights reads weights by date.")
+    if not listing.chosen and any(role(listing.name(at)) == "shares" for at in listing.others):
+        raise DataError(
+            "It gives numbers of shares, which are not sizes without prices. "
+            "Add a column of weights or market values."
+        )
+    rows = listing.only(numeric=True)
     names = np.array(rows.assets, object)
     amounts, percent = rows.numbers()
     lines, kept = rows.lines, np.ones(len(names), bool)
@@ -82,28 +90,6 @@ def target_weights(table: Table, sizing: Sizing) -> pd.DataFrame:
     if cash := list(filter(_CASH.fullmatch, frame.columns)):
         frame = frame.drop(columns=cash)
     return frame if kind == "weights" else frame.div(divisors, axis=0)
-
-
-def groups(rows: Keyed) -> pd.Series:
-    """The group of each asset that has one. Groups that differ only in case are one."""
-    spellings: dict[str, str] = {}
-    found: dict[str, tuple[str, int]] = {}
-    for asset, cell, line in zip(rows.assets, rows.texts(), rows.lines, strict=True):
-        group = " ".join(label(cell).split())
-        if group.casefold() in ("", "-", "--", "n/a", "#n/a", "nan", "null"):
-            continue
-        if not asset:
-            raise DataError(f"Row {line} names no asset.")
-        group = spellings.setdefault(group.casefold().rstrip("."), group)
-        other, other_line = found.setdefault(asset, (group, line))
-        if other != group:
-            raise DataError(
-                f"{asset} is in {other!r} in row {other_line}, but {group!r} in row {line}."
-            )
-    if not found:
-        raise DataError("No asset has a group.")
-    assets = pd.Index(list(found), object, name="asset")
-    return pd.Series([group for group, _ in found.values()], assets, object, "group")
 
 
 def _divisors(

@@ -72,10 +72,13 @@ class Csv(FileSource):
     def read(self, file: Path) -> Grid:
         data = _contents(file)
         if self.encoding != "utf-8":
-            data = self._decode(bytes(data)).encode()
+            data = _decode(bytes(data), self.encoding).encode()
         if re.search(rb"\r[^\n]", data[:65_536]):
             data = re.sub(rb"\r+\n|\r", b"\n", data)
-        lines = self._decode(data[: _end_of_line(data, HEAD_ROWS)]).removeprefix("\ufeff")
+        enough = max(_end_of_line(data, 12), data.rfind(b"\n", 0, 2**17) + 1)  # of very long rows
+        size = _end_of_line(data, HEAD_ROWS)
+        lines = _decode(data[: size if size < 2**17 else min(size, enough)], "utf-8")
+        lines = lines.removeprefix("\ufeff")
         if lines[:200].count("\0") > len(lines[:200]) / 5:
             raise rf.DataError('It is not text. If it is UTF-16, set encoding="utf-16".')
         separator = self.separator or _separator(lines.split("\n"))
@@ -92,16 +95,17 @@ class Csv(FileSource):
         text = _Text(file if isinstance(data, mmap.mmap) else data, data, separator, head, ends)
         return Grid(head, text.body, "." if separator == "," else None)
 
-    def _decode(self, data: bytes) -> str:
-        try:
-            return data.decode(self.encoding)
-        except LookupError:
-            raise rf.OptionError(f"There is no encoding {self.encoding!r}.") from None
-        except UnicodeError:
-            raise rf.DataError(
-                f"It is not {self.encoding} text. If it is text, set encoding: Excel writes "
-                '"cp1252" or "utf-16".'
-            ) from None
+
+def _decode(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except LookupError:
+        raise rf.OptionError(f"There is no encoding {encoding!r}.") from None
+    except UnicodeError:
+        raise rf.DataError(
+            f'It is not {encoding} text. If it is text, set encoding: Excel writes "cp1252" or '
+            '"utf-16".'
+        ) from None
 
 
 @dataclass(frozen=True)

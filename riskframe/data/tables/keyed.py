@@ -1,19 +1,17 @@
-"""Reading a table with one row for each asset, such as holdings or sectors."""
+"""Reading a table with one row for each asset, such as holdings, sectors or exposures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from riskframe.data.tables.dated import check_fields
 from riskframe.data.tables.dates import distinct, is_date
-from riskframe.data.tables.grid import Grid
+from riskframe.data.tables.grid import Grid, as_grid
 from riskframe.data.tables.numbers import decimal_mark, is_null, is_number, read_numbers
 from riskframe.data.tables.reading import Reading
-from riskframe.data.tables.words import best, label, named, role
-from riskframe.errors import DataError, OptionError, listed, suggest
-
-Row = dict[int, str]
+from riskframe.data.tables.words import Row, best, label, pick, role
+from riskframe.errors import DataError, listed
 
 
 @dataclass(frozen=True)
@@ -43,128 +41,174 @@ class Keyed:
         return values[:, 0], percent
 
 
-def read_keyed(grid: Grid, reading: Reading, roles: tuple[str, ...], numeric: bool) -> Keyed:
-    """The assets, and the column that has the first of ``roles``, or else the only one that fits."""
-    rows = {
-        at: {n: label(cell) for n, cell in enumerate(row) if cell.strip()}
-        for at, row in enumerate(grid.head)
-    }
-    rows = {at: row for at, row in rows.items() if row and not row.get(0, "").startswith("#")}
-    top = _header_row(rows, reading, roles, numeric, grid.first_row < 1)
-    names = rows.get(top, {})
-    sample = {at: row for at, row in rows.items() if at > top and _is_data(row, numeric)}
-    if not sample:
-        raise DataError("No row gives an asset and its " + ("size." if numeric else "group."))
-    columns = {
-        at: [row[at] for row in sample.values() if at in row]
-        for at in sorted({at for row in sample.values() for at in row} | set(names))
-    }
-    asset, value = _columns(names, columns, reading, roles, numeric)
-    start = top + 1 if names else min(sample)
-    mark = reading.decimal or decimal_mark(columns[value])
-    floats = [value] if numeric and (mark or grid.decimal) == "." else []
-    body = grid.body(start, [asset] if floats else [asset, value], floats)
-    assets, cells = _texts(body[str(asset)]), _texts(body[str(value)])
-    kept = _data_rows(
-        [label(a) for a in assets], [label(c) for c in cells], names.get(value), numeric
-    )
-    lines = kept + start + grid.first_row
-    if numeric:
-        check_fields(body[kept], lines)
-    labels = [label(assets[at]) for at in kept]
-    return Keyed(labels, body[str(value)][kept], names.get(value, ""), lines, mark, grid.decimal)
+class Listing:
+    """The columns of a table of assets, judged by its first rows.
+
+    ``roles`` are those that the wanted column may have, and ``numeric`` says whether it holds
+    numbers, if that is known.
+    """
+
+    def __init__(
+        self, grid: Grid, reading: Reading, roles: tuple[str, ...], numeric: bool | None
+    ) -> None:
+        rows = _filled_rows(grid)
+        if numeric and _is_across(list(rows.values())):
+            grid = _turned(*rows.values(), grid)
+            rows = _filled_rows(grid)
+        if numeric is None:
+            numeric = any(is_number(c) for row in rows.values() for c in list(row.values())[1:])
+        top = 0 if grid.first_row < 1 else _header_row(rows, reading, roles, numeric)
+        sample = {at: row for at, row in rows.items() if at > top and len(row) > 1}
+        if not sample:
+            raise DataError("No row gives an asset and its " + ("size." if numeric else "group."))
+        self.grid, self.reading, self.roles, self.names = grid, reading, roles, rows.get(top, {})
+        # Without a header, a lone ticker is a row that lacks its value, and not a title.
+        lone = [at for at, row in rows.items() if _is_ticker(next(iter(row.values())))]
+        self.start = top + 1 if self.names else min(*sample, *lone, len(grid.head))
+        self.columns = {
+            at: [row[at] for row in sample.values() if at in row]
+            for at in sorted({at for row in sample.values() for at in row} | set(self.names))
+        }
+        self.numbers = [at for at, cells in self.columns.items() if _are_numbers(cells)]
+        self.dates = [at for at in self.columns if self._holds_dates(at)]
+        chosen = pick(self.names, reading.column) or best(self.names, roles)
+        free = [at for at, cells in self.columns.items() if cells and at not in self.dates]
+        keys = [at for at in free if at not in chosen[:1]]
+        assets = pick(self.names, reading.asset_column) or best(self.names, ("asset",))
+        assets = assets or [at for at in keys if at not in self.numbers] or keys
+        if not assets:
+            raise DataError("No column names the assets.")
+        self.asset, self.chosen = assets[0], chosen[:1]
+        #: The columns that are not the assets, dates or row numbers.
+        self.others = [at for at in free if at != self.asset and not self._counts_rows(at)]
+
+    def name(self, at: int) -> str:
+        """A column's name, if it has one."""
+        return self.names.get(at, "")
+
+    def has_several_dates(self) -> bool:
+        """Whether the rows are of more than one date."""
+        dating = [at for at in self.dates if role(self.name(at) or "date") == "date"]
+        return any(len(set(self.columns[at])) > 1 for at in dating)
+
+    def only(self, numeric: bool) -> Keyed:
+        """The column that was asked for, or has one of the roles, or is the only one that fits."""
+        fitting = [at for at in self.others if at in self.numbers or not numeric]
+        fitting = fitting or self.others
+        if not self.chosen and len(fitting) != 1:
+            known = listed(self.name(at) or at + 1 for at in fitting or self.columns)
+            raise DataError(f"Set column to the one that holds the {self.roles[0]}s, of {known}.")
+        return self.read(self.chosen or fitting, (self.chosen or fitting) if numeric else [])[0]
+
+    def read(self, columns: list[int], numbers: list[int]) -> list[Keyed]:
+        """These columns, of which ``numbers`` hold numbers, without blank rows and footers."""
+        grid = self.grid
+        mark = self.reading.decimal or decimal_mark(c for at in numbers for c in self.columns[at])
+        floats = numbers if (mark or grid.decimal) == "." else []
+        body = grid.body(self.start, [self.asset, *set(columns).difference(floats)], floats)
+        assets, cells = _texts(body[str(self.asset)]), _texts(body[str(columns[0])])
+        kept = _data_rows(assets, cells, self.name(columns[0]), columns[0] in numbers)
+        body, lines = body[kept], kept + self.start + grid.first_row
+        if numbers:
+            check_fields(body, lines)
+        assets = [assets[at] for at in kept]
+        return [
+            Keyed(assets, body[str(at)], self.name(at), lines, mark, grid.decimal) for at in columns
+        ]
+
+    def _holds_dates(self, at: int) -> bool:
+        cells = self.columns[at][:5]
+        plain_number = at in self.numbers and "-" not in cells[0] and role(self.name(at)) != "date"
+        return bool(cells) and not plain_number and all(is_date(c, self.reading) for c in cells)
+
+    def _counts_rows(self, at: int) -> bool:
+        return role(self.name(at)) == "counter" or (at < self.asset and not self.name(at))
 
 
 def _texts(column: pl.Series) -> list[str]:
     codes, texts = distinct(column)
-    return [texts[code] for code in codes]
+    labels = list(map(label, texts))
+    return [labels[code] for code in codes]
 
 
-def _is_data(row: Row, numeric: bool) -> bool:
-    return len(row) > 1 and (not numeric or any(map(is_number, row.values())))
+def _filled_rows(grid: Grid) -> dict[int, Row]:
+    rows = ({n: label(c) for n, c in enumerate(row) if c.strip()} for row in grid.head)
+    return {at: row for at, row in enumerate(rows) if row and not row.get(0, "").startswith("#")}
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    given = [cell for cell in cells if not is_null(cell) or cell.isalpha()]
+    return 2 * sum(map(is_number, given)) > len(given) or (
+        any(map(is_number, cells)) and all(is_null(c) or "." in c for c in cells)
+    )
+
+
+def _is_ticker(cell: str) -> bool:
+    return len(cell) <= 12 and cell == cell.upper() and " " not in cell and not role(cell)
+
+
+def _is_across(rows: list[Row]) -> bool:
+    """Whether there is one row of tickers above one row of their numbers."""
+    if len(rows) != 2 or any(
+        role(name) in ("asset", "weight", "money") and not name.isupper()
+        for name in rows[0].values()
+    ):
+        return False
+    names, cells = (
+        [cell for at, cell in row.items() if role(rows[0].get(at, "date")) != "date"]
+        for row in rows
+    )
+    return (
+        len(cells) > 1
+        and all(map(is_number, cells))
+        and (len(names) > 2 or not any(map(is_number, names)))
+    )
+
+
+def _turned(names: Row, cells: Row, grid: Grid) -> Grid:
+    pairs = [
+        (name, cells.get(at)) for at, name in names.items() if role(name) != "date" or name == "DAY"
+    ]
+    frame = pl.DataFrame(pairs, {"asset": pl.String, "size": pl.String}, orient="row")
+    return replace(as_grid(frame), decimal=grid.decimal)
 
 
 def _header_row(
-    rows: dict[int, Row], reading: Reading, roles: tuple[str, ...], numeric: bool, given: bool
+    rows: dict[int, Row], reading: Reading, roles: tuple[str, ...], numeric: bool
 ) -> int:
     """The row that names the columns, or -1."""
-    if given:
-        return 0
-    wanted = [name for name in (reading.column, reading.asset_column) if name]
 
     def known(at: int) -> int:
         found = {role(name) for name in rows[at].values()}
-        asked = sum(bool(named(rows[at], name)) for name in wanted)
+        asked = len({reading.column, reading.asset_column} & set(rows[at].values()))
         return 2 * asked + 2 * ("asset" in found) + bool(found & {*roles, "shares"})
 
-    wide = [at for at, row in rows.items() if len(row) > 1]
+    wide = [at for at, row in rows.items() if len(row) > 1 or 0 not in row]
     names = [at for at in wide[:30] if not any(map(is_number, rows[at].values()))]
     top = max(names, key=known, default=-1)
     if top >= 0 and known(top) and (numeric or known(top) > 2 or top == wide[0]):
         return top
-    if numeric:
-        first = next((at for at in wide if _is_data(rows[at], True)), -1)
-        return max((at for at in names if at < first), default=-1)
-    # A first row that is spelled unlike the tickers below it is a header.
-    tickers = [not any(map(str.islower, next(iter(rows[at].values())))) for at in wide]
-    return wide[0] if len(wide) > 1 and not tickers[0] and all(tickers[1:]) else -1
+    # Failing that, a header is spelled unlike the tickers below it.
+    first = next((at for at in wide if at not in names), -1) if numeric else -1
+    above = [at for at in names if at < first] if numeric else wide[:1]
+    if not above or _is_ticker(rows[above[-1]].get(0, "blank")):
+        return -1
+    below = [next(iter(rows[at].values())) for at in wide[1:]]
+    return above[-1] if numeric or 0 not in rows[above[-1]] or all(map(_is_ticker, below)) else -1
 
 
-def _columns(
-    names: Row,
-    columns: dict[int, list[str]],
-    reading: Reading,
-    roles: tuple[str, ...],
-    numeric: bool,
-) -> tuple[int, int]:
-    """The positions of the assets and of the column to read."""
-    for wanted in (reading.asset_column, reading.column):
-        if wanted and not named(names, wanted):
-            raise OptionError(f"There is no column {wanted!r}. {suggest(wanted, names.values())}")
-    chosen = named(names, reading.column) if reading.column else best(names, roles)
-    numbers = [at for at, cells in columns.items() if 2 * sum(map(is_number, cells)) > len(cells)]
-    dated = [
-        at
-        for at, cells in columns.items()
-        if cells
-        and (at not in numbers or "-" in cells[0])
-        and all(is_date(c, reading) for c in cells[:5])
-    ]
-    if numeric and any(
-        role(names.get(at, "date")) == "date" and len(set(columns[at])) > 1 for at in dated
-    ):
-        raise DataError("It holds several dates. rf.load_weights reads weights by date.")
-    free = [at for at, cells in columns.items() if cells and at not in (*chosen[:1], *dated)]
-    assets = named(names, reading.asset_column) if reading.asset_column else best(names, ("asset",))
-    assets = assets or [at for at in free if at not in numbers] or free
-    if not assets:
-        raise DataError("No column names the assets.")
-    others = [at for at in free if at != assets[0] and role(names.get(at, "")) != "counter"]
-    if numeric:
-        others = [at for at in others if at in numbers]
-        if not chosen and any(role(names.get(at, "")) == "shares" for at in others):
-            raise DataError(
-                "It gives numbers of shares, which are not sizes without prices. "
-                "Add a column of weights or market values."
-            )
-    if not chosen and len(others) != 1:
-        known = listed(names.get(at, at + 1) for at in others or columns)
-        raise DataError(f"Set column to the one that holds the {roles[0]}s, of {known}.")
-    return assets[0], (chosen or others)[0]
-
-
-def _data_rows(assets: list[str], cells: list[str], title: str | None, numeric: bool) -> np.ndarray:
+def _data_rows(assets: list[str], cells: list[str], title: str, numeric: bool) -> np.ndarray:
     """The rows that are not blank, comments, a row of units, a repeated header or a footer."""
-    full = [at for at, cell in enumerate(cells) if (is_number(cell) if numeric else cell)]
-    last = max(full, default=-1)
+    filled = [is_number(cell) if numeric else bool(cell) for cell in cells]
+    last = np.flatnonzero(filled).max(initial=-1)
 
     def is_data(at: int) -> bool:
         asset, cell = assets[at], cells[at]
         if asset.startswith("#") or (cell == title and role(asset) == "asset"):
             return False
         if not asset:
-            return is_number(cell) if numeric else bool(cell)
+            return filled[at]
         is_note = " " in asset or not any(map(str.isalnum, asset)) or asset.endswith(":")
-        return not (at > last and is_note and (is_null(cell) or not cell[:1].isdigit()))
+        return not (at > last and is_note and not cell[:1].isdigit())
 
     return np.array([at for at in range(len(assets)) if is_data(at)], int)

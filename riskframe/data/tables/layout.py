@@ -10,15 +10,16 @@ from riskframe.data.tables.reading import Reading
 from riskframe.data.tables.words import (
     CURRENCY_CODES,
     FIELDS,
+    Row,
     best,
     label,
     meaning,
     named,
+    pick,
     role,
 )
 from riskframe.errors import DataError, OptionError, listed, suggest
 
-Row = dict[int, str]
 _SEPARATOR = re.compile(r"[_.\s:|/,-]+")
 
 
@@ -97,18 +98,15 @@ def _find_dates(rows: list[list[str]], reading: Reading) -> Layout:
         )
     flags = dict(zip(filled, dated[column], strict=True))
     runs = [list(run) for is_run, run in groupby(filled, flags.__getitem__) if is_run]
-    # A date alone on its line, or above the column names, is part of the title.
-    start = next(
-        (
-            run[0]
-            for run in runs
-            if not any(
-                role(row[column].strip()) == "date" for row in rows[run[0] : runs[-1][0]][:4]
-            )
-            and any(is_number(cell.strip()) for n in run for cell in _others(rows[n], column))
-        ),
-        runs[-1][0],
+    # A date above the word "Date", or with no number beside it, is part of the title.
+    caption = next((at for at in filled if role(rows[at][column].strip()) == "date"), -1)
+    starts = (
+        run[0]
+        for run in runs
+        if run[0] > caption
+        and any(is_number(cell.strip()) for at in run for cell in _others(rows[at], column))
     )
+    start = next(starts, next((run[0] for run in runs if run[0] > caption), runs[0][0]))
     return Layout(start, _header(rows, filled, start, column), column, column in ranks)
 
 
@@ -153,30 +151,31 @@ def _asset_column(
 
 def _labels(cells: list[str], dates: list[str]) -> bool:
     """Whether these are tickers or codes, and not the prices of a ticker such as ID."""
-    if all(cell.removesuffix(".0").isdigit() for cell in cells):
-        return len(set(dates)) < len(dates) or 2 * len(set(cells)) <= len(cells)
-    return all(cells) and not all(
-        is_number(c) or (is_null(c) and c != "NA" and len(c) > 1) for c in cells
-    )
+    if len(set(dates)) < 0.7 * len(dates) or not all(is_number(c) or is_null(c) for c in cells):
+        return True
+    codes = all(cell.removesuffix(".0").isalnum() for cell in cells)
+    return codes and (2 * len(set(cells)) <= len(cells) or any(map(str.isalpha, cells)))
 
 
 def _sort_columns(
     layout: Layout, columns: dict[int, list[str]], dates: list[str], reading: Reading
 ) -> list[int]:
     """The columns of numbers. Those of text and of dates are noted in the layout."""
-    numeric, repeating = [], len(set(dates)) < len(dates)
+    numeric, repeating = [], len(set(dates)) < 0.7 * len(dates)
     for at, cells in columns.items():
         name = next((row[at] for row in reversed(layout.header) if row[at]), "")
         if at == layout.asset:
             continue
         if _is_other_date(cells[0], name, reading):
             layout.other_dates.append(at)
+        elif repeating and all(map(str.isalnum, cells)) and not all(map(str.isdigit, cells)):
+            layout.texts[at] = name  # tickers, though NA and 0700 look like numbers
         elif any(map(is_number, cells)):
             counts = role(name) == "date" and not name.isupper()  # a year or a month, not DAY
             counts |= at < layout.date and (not name or role(name) == "counter")
             if not (counts and all(cell.isdigit() for cell in cells)):
                 numeric.append(at)
-        elif not all(map(is_null, cells)) or (repeating and all(map(str.isalpha, cells))):
+        elif not all(map(is_null, cells)):
             layout.texts[at] = name
         elif name:
             numeric.append(at)
@@ -212,9 +211,9 @@ def _choose_numbers(
         fields = _names(header, captions, numeric)
     if fields is None:
         names = _names(header, captions, numeric)
-        layout.numbers = {at: names[at] for at in _pick(names, reading.column) or numeric}
+        layout.numbers = {at: names[at] for at in pick(names, reading.column) or numeric}
         return
-    chosen = _pick(fields, reading.column) or best(fields, roles)
+    chosen = pick(fields, reading.column) or best(fields, roles)
     if not chosen and len(set(fields.values())) > 1:
         raise DataError(
             f"Set column to the one to read, of {listed(dict.fromkeys(fields.values()), 12)}."
@@ -227,16 +226,6 @@ def _choose_numbers(
         whole = [row for row in header if len(set(row.values())) == 1]
         names = next((row for row in whole if not _is_unit(row[chosen[0]])), {})
     layout.numbers = {at: names.get(at, "") for at in chosen}
-
-
-def _pick(names: Row, wanted: str | None) -> list[int]:
-    if wanted is None:
-        return []
-    if found := named(names, wanted):
-        return found
-    raise OptionError(
-        f"There is no column of numbers {wanted!r}. {suggest(wanted, names.values())}"
-    )
 
 
 def _are_fields(names: list[str], roles: tuple[str, ...], wanted: str | None) -> bool:

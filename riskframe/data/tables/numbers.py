@@ -68,7 +68,7 @@ def read_numbers(
             frame = frame.cast(pl.Float64)
         return frame.to_numpy(order="c", writable=True).astype(float, copy=False), False
     columns, height = frame.get_columns(), frame.height
-    text = pl.concat([columns[at].cast(pl.String) for at in texts], rechunk=True)
+    text = pl.concat([columns[at].cast(pl.String) for at in texts])
 
     def cell(at: int) -> str:
         return f"{place(at % height, texts[at // height])} holds {text[at]!r:.60}"
@@ -105,12 +105,14 @@ def _infer_mark(text: pl.Series, usual: str | None, cell: Callable[[int], str]) 
 
 
 def _parse(text: pl.Series, mark: str, cell: Callable[[int], str]) -> tuple[np.ndarray, np.ndarray]:
-    quick = text.str.strip_chars()
+    quick = pl.first()
     if mark == ",":
-        quick = quick.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
-    parsed = quick.cast(pl.Float64, strict=False)
+        quick = quick.str.replace(",", ".", literal=True)
+        quick = pl.when(~pl.first().str.contains(".", literal=True)).then(quick)
+    parsed = text.to_frame().select(quick.cast(pl.Float64, strict=False)).to_series()
     numbers, percent = parsed.to_numpy(writable=True), np.zeros(len(text), bool)
     rest = (parsed.is_null() & text.is_not_null()).arg_true()
+    rest = rest.filter(~text.gather(rest).is_in(["", "NA", "-", "null", "#N/A"]))
     if len(rest):
         found = _parse_decorated(text.gather(rest), mark)
         if found["bad"].any():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,11 @@ class Table:
     percent: bool = False
     findings: list[Finding] = field(default_factory=list)
 
+    @cached_property
+    def lowest(self) -> float:
+        """The lowest number."""
+        return float(np.fmin.reduce(self.values, None))
+
     def rows(self, kept: np.ndarray) -> "Table":
         """The table on the dates whose flag is set."""
         return (
@@ -36,7 +42,7 @@ class Table:
 
     def with_numbers(self) -> "Table":
         """The table without the dates that have no number at all."""
-        return self.rows(~np.isnan(self.values).all(axis=1))
+        return self.rows(~all_missing(self.values))
 
     def of_assets(self, assets: Sequence[str] | None) -> "Table":
         """The table of these assets, or of all."""
@@ -78,6 +84,13 @@ class Table:
         return pd.DataFrame(
             self.values, dates, pd.Index(self.assets, object, name="asset"), copy=False
         )
+
+
+def all_missing(values: np.ndarray) -> np.ndarray:
+    """Which rows have no number. Most are ruled out by a few of their cells."""
+    flags = np.isnan(values[:, :: 1 + values.shape[1] // 12]).all(axis=1)
+    flags[flags] = np.isnan(values[flags]).all(axis=1)
+    return flags
 
 
 def finding(asset: str, what: str, action: str, dates: np.ndarray) -> Finding:

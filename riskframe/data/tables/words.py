@@ -4,6 +4,11 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from riskframe.errors import OptionError, suggest
+
+#: The cells of a row, by position.
+Row = dict[int, str]
+
 #: Within a role, an earlier name wins over a later one.
 _NAMES = {
     "date": """date dates tradedate tradingdate pricedate asofdate asof datadate caldt dlycaldt
@@ -87,7 +92,7 @@ def role(name: str) -> str:
     return meaning(name)[0]
 
 
-def best(names: dict[int, str], roles: tuple[str, ...]) -> list[int]:
+def best(names: Row, roles: tuple[str, ...]) -> list[int]:
     """The columns that bear the best name of the first role that any of them has."""
     ranks = {
         at: (roles.index(role(name)), meaning(name)[1])
@@ -98,13 +103,22 @@ def best(names: dict[int, str], roles: tuple[str, ...]) -> list[int]:
     return [at for at, rank in ranks.items() if rank == top]
 
 
-def named(names: dict[int, str], wanted: str) -> list[int]:
+def named(names: Row, wanted: str) -> list[int]:
     """The columns that a user means by a name: as spelled, loosely, or by its role."""
     return (
         [at for at, name in names.items() if name == wanted]
         or [at for at, name in names.items() if plain(name) == plain(wanted) != ""]
         or (best(names, (role(wanted),)) if role(wanted) in ("volume", "close", "adjusted") else [])
     )
+
+
+def pick(names: Row, wanted: str | None) -> list[int]:
+    """The columns that an option names, which must be there."""
+    if wanted is None:
+        return []
+    if found := named(names, wanted):
+        return found
+    raise OptionError(f"There is no column {wanted!r}. {suggest(wanted, names.values())}")
 
 
 def label(text: str) -> str:
