@@ -50,21 +50,16 @@ class FactorCovariance(Base):
         model = fit(returns, **settings)
         self.factor_model_ = factor_model(model)
         labels = returns.columns.astype(str)
-        self.covariance_ = (
-            covariance(model).to_pandas().reindex(labels, columns=labels).to_numpy(copy=True)
-        )
-        self.location_ = np.zeros(len(labels))
         self._covered = labels.get_indexer(self.factor_model_.loadings.index)
+        self.covariance_ = self._spread(covariance(model).values)
+        self.location_ = np.zeros(len(labels))
         return self
 
     @property
     def precision_(self) -> np.ndarray:
         """The inverse of the covariance, over the covered assets."""
         check_is_fitted(self)
-        precision = np.full_like(self.covariance_, np.nan)
-        inverse = self.factor_model_.form.solve(np.eye(len(self._covered)))
-        precision[np.ix_(self._covered, self._covered)] = inverse
-        return precision
+        return self._spread(self.factor_model_.form.solve(np.eye(len(self._covered))))
 
     def score(self, X_test: Any, y: None = None) -> float:
         """The mean Gaussian log-likelihood of rows of returns, each on the assets that it has."""
@@ -84,6 +79,12 @@ class FactorCovariance(Base):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _spread(self, matrix: np.ndarray) -> np.ndarray:
+        """A matrix of the covered assets, over all of them."""
+        whole = np.full((self.n_features_in_, self.n_features_in_), np.nan)
+        whole[np.ix_(self._covered, self._covered)] = matrix
+        return whole
 
     def _dated(self, X: Any) -> pd.DataFrame:
         values = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan")

@@ -117,13 +117,13 @@ class _Panel:
         past = self.values[: self.window]
         basis = past[np.linspace(0, len(past) - 1, min(_LEADING, past.shape[1]), dtype=int)].T
         for _ in range(3):
-            basis = np.linalg.qr(past.T @ (past @ basis))[0]
-        scores = past @ basis
-        values, turn = np.linalg.eigh(scores.T @ scores)
-        values, total = values[::-1], np.vdot(past, past)
+            basis = past.T @ np.linalg.qr(past @ basis)[0]
+        values, turn = np.linalg.eigh(basis.T @ basis)
+        values, total = values[::-1], float(np.vdot(past, past))
         count, _ = _above_noise(values, total, *past.shape)
         noise = max(total - values[:count].sum(), FLOOR * total) / (past.shape[1] - count)
-        return basis @ turn[:, ::-1][:, :count], noise / (values[:count] - noise)
+        turn = turn[:, ::-1][:, :count] / np.sqrt(values[:count])
+        return basis @ turn, noise / (values[:count] - noise)
 
     def _divide_days(self, sizes: np.ndarray) -> None:
         """Divide, and take out each asset's mean with the days so weighted."""

@@ -1,5 +1,6 @@
 """Running evaluators over a model, a block of dates at a time."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -8,13 +9,16 @@ import numpy as np
 import xarray as xr
 
 from riskframe.errors import OptionError, PluginError
-from riskframe.evaluation.block import Block, block_rows
+from riskframe.evaluation.block import BLOCK, Block, block_rows
 from riskframe.executors import Workers, check_workers, run_tasks
 from riskframe.progress import progress
 from riskframe.registry import name_of, resolve
 from riskframe.risk.exchange import check_model
 
 DEFAULT_EVALUATORS = ("explained_variance", "entropy", "factor_count", "forecast")
+
+#: About this many loadings are held at once, however many cores there are.
+_HELD = 40_000_000
 
 #: The metrics of one block, and the labels of any dimensions that the model does not have.
 Scored = tuple[dict[str, xr.Variable], dict[str, np.ndarray]]
@@ -47,6 +51,9 @@ def over_blocks(
     check_workers(workers)
     # A model is far larger than the work of scoring it, so it is never sent to a cluster.
     local = workers if isinstance(workers, int) else None
+    room = max(2, _HELD // (BLOCK * like.sizes["asset"] * like.sizes["factor"]))
+    if local is None and room < (os.cpu_count() or 1):
+        local = room
     blocks = block_rows(like.sizes["date"], start)
     skipped = blocks[0].start
     results = run_tasks(score, blocks, local, count=len(blocks), threads=True)

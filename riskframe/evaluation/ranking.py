@@ -37,8 +37,9 @@ def leaderboard(
     check_tail(level)
     if not 0 < significance < 1:
         raise OptionError(f"significance must lie between 0 and 1, not {significance!r}.")
-    ready = isinstance(entries, xr.Dataset) and "model" in entries.dims
-    scores: Any = entries if ready else common_scores(entries, workers=workers)
+    scores: Any = entries
+    if not (isinstance(entries, xr.Dataset) and "model" in entries.dims):
+        scores = common_scores(scores, workers=workers)
     scores = scores.isel(date=~np.isnan(scores["log_likelihood"].values).any(axis=1))
     if scores.sizes["date"] < 2:
         raise DataError(

@@ -50,9 +50,8 @@ def covariance(
     row = row_of(model, date)
     form = forecasts(model, row)
     columns = _columns(model, row, form, assets)
-    loadings = form.loadings[columns]
-    half = loadings @ (form.factor_covariance / 2) @ loadings.T
-    matrix = half + half.T
+    root = form.root()[columns]
+    matrix = root @ root.T
     matrix.flat[:: len(matrix) + 1] += form.specific[columns]
     labels = model.variables["asset"].values[columns]
     coords = {"asset": labels, "other_asset": labels, "date": model.variables["date"].values[row]}

@@ -50,30 +50,28 @@ def _in_sample(block: Block, returns: np.ndarray, within: np.ndarray) -> np.ndar
     present = ~np.isnan(returns)
     returns = np.where(present, returns, 0)
     whole = block.covered @ (returns**2).T  # (date, day)
-    explained = np.zeros_like(whole)
-    gaps = (~present[:, block.covered.any(axis=0)]).any()
+    explained, leverage = np.zeros_like(whole), np.zeros(block.covered.shape)
     for part in block.parts():
-        loadings = block.read("loadings")[part]
-        used = (np.abs(loadings) > 0).any(axis=(0, 1))
-        if not (factors := used.sum()):
+        covered = block.covered[part]
+        if not covered.any():
             continue
-        loadings = loadings.compress(used, axis=-1)
-        loadings[~block.covered[part]] = 0
+        loadings = block.read("loadings")[part].copy()
+        loadings[~covered] = 0
         basis = _orthonormal(loadings.mT)
-        days = within[part].any(axis=0)
-        days = slice(days.argmax(), days.argmax() + days.sum())
-        scores = basis.reshape(-1, basis.shape[-1]) @ returns[days].T
-        explained[part, days] = (scores**2).reshape(len(basis), factors, -1).sum(axis=1)
-        if gaps:
-            leverage = (basis**2).sum(axis=1)
-            seen = leverage @ present[days].T / leverage.sum(axis=1, keepdims=True)
-            explained[part, days] /= np.where(seen > 0, seen, 1)
+        first, last = np.flatnonzero(within[part].any(axis=0))[[0, -1]]
+        scores = basis.reshape(-1, basis.shape[-1]) @ returns[first : last + 1].T
+        scores = scores.reshape(*basis.shape[:2], last + 1 - first)
+        explained[part, first : last + 1] = np.einsum("dfs,dfs->ds", scores, scores)
+        leverage[part] = np.einsum("dfa,dfa->da", basis, basis)
+    seen = leverage @ present.T / leverage.sum(axis=1, keepdims=True)
+    explained /= np.where(seen > 0, seen, 1)
     return np.vecdot(np.minimum(explained, whole), within) / np.vecdot(whole, within)
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of (date, factor, asset) rows. One that adds nothing becomes zero."""
+    """An orthonormal basis of (date, factor, asset) rows. One that adds nothing is zero or gone."""
     gram = rows @ rows.mT
     diagonal = np.einsum("...ii->...i", gram)
+    used = diagonal.any(axis=0)
     diagonal += 1e-12 * diagonal + (diagonal == 0)
-    return np.linalg.inv(np.linalg.cholesky(gram)) @ rows
+    return np.linalg.inv(np.linalg.cholesky(gram))[:, used] @ rows

@@ -39,8 +39,8 @@ class FactorCount:
 
     def evaluate(self, block: Block) -> dict:
         before = min(self.window - 1, block.rows.start)
-        returns = block.daily_returns(before)[:, np.argsort(block.assets)]
-        fitted = block.covered.any(axis=1)
+        returns = block.daily_returns(before).take(np.argsort(block.assets), axis=1)
+        fitted = block.covered.sum(axis=1) > 0
         counts = np.full(len(block), np.nan)
         step = RENEWAL if self.rule == "noise_edge" else 1
         for date in range(0, len(block), step):
