@@ -32,10 +32,11 @@ def kind_of(table: Table, stated: str | None) -> str:
     if "log" in table.field_name.lower():
         return "log"
     are_returns = table.percent or flipping.sum() > 0.05 * present.sum()
-    if are_returns and high.any():
+    strays = flipping & (level < 0.2) & ((np.abs(sample) > 0).sum(axis=0) > 20)
+    if (are_returns or strays.any()) and high.any():
         raise DataError(
             f"{listed(names[high], 4)} look like prices, but {listed(names[~high], 4)} look like "
-            "returns. Choose with assets=[...] or column."
+            'returns. Choose with assets=[...] or column, or set values="prices".'
         )
     if table.percent:
         return "percent"
@@ -69,7 +70,7 @@ def check_not_bars(table: Table) -> None:
                 continue
             gaps = near[:, high] - near[:, low]
             gap, move, change = (
-                np.median(np.abs(x)) for x in (gaps, np.diff(near[:, high]), np.diff(gaps))
+                np.median(np.abs(x)) for x in (gaps, np.diff(near, axis=0), np.diff(gaps))
             )
             # The classes of one company's shares also stay close, but at a steady distance.
             if gap > 0 and (0.15 * gap < change and gap < 5 * move if tickers else gap < 8 * move):

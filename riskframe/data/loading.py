@@ -95,7 +95,8 @@ def load_holdings(source: Any, /, **options: Any) -> pd.Series:
 def load_groups(source: Any, /, **options: Any) -> pd.Series:
     """The group, such as the sector, of each asset that has one."""
     with errors_in(_origin(source)):
-        return groups(_listing(source, options, ("group",), False).only(numeric=False))
+        listing = _listing(source, options, ("group",), False)
+        return groups(listing.read([listing.only(numeric=False)], [])[0])
 
 
 def load_exposures(

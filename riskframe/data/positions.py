@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from riskframe.data.tables.keyed import Listing
+from riskframe.data.tables.numbers import currencies, signed
 from riskframe.data.tables.table import Table
-from riskframe.data.tables.words import plain, role
+from riskframe.data.tables.words import best, plain, role
 from riskframe.errors import DataError, OptionError, listed
 
 #: The roles that a position can be read from, best first.
@@ -46,9 +47,14 @@ def holdings(listing: Listing, sizing: Sizing) -> pd.Series:
             "It gives numbers of shares, which are not sizes without prices. "
             "Add a column of weights or market values."
         )
-    rows = listing.only(numeric=True)
+    column = listing.only(numeric=True)
+    rows, *sides = listing.read([column, *best(listing.names, ("side",))[:1]], [column])
     names = np.array(rows.assets, object)
     amounts, percent = rows.numbers()
+    if sides:
+        amounts = signed(amounts, sides[0].cells)
+    if len(signs := currencies(rows.cells)) > 1:
+        raise DataError(f"The sizes are in several currencies: {listed(signs)}. Convert them.")
     lines, kept = rows.lines, np.ones(len(names), bool)
     for at in np.flatnonzero([not name or bool(_TOTAL.fullmatch(name)) for name in names]):
         # SUM and TotalEnergies are assets, so the number must also be the sum of the others.
@@ -97,8 +103,8 @@ def _divisors(
 ) -> tuple[str, np.ndarray]:
     """What the numbers are, and what each (date, asset) row is divided by to give weights."""
     net, gross = amounts.sum(axis=1), np.abs(amounts).sum(axis=1)
-    kind = "weights" if percent else sizing.values or ("money" if sizing.capital else None)
-    kind = kind or _kind(amounts, net[gross > 0], gross[gross > 0], title)
+    stated = "weights" if percent else sizing.values or ("money" if sizing.capital else None)
+    kind = stated or _kind(amounts, net[gross > 0], gross[gross > 0], title)
     if kind != "money" or sizing.capital:
         divisor = {"weights": 1, "percent": 100, "money": sizing.capital}[kind]
         return kind, np.full(len(net), divisor, float)

@@ -32,6 +32,11 @@ def test_stated_kinds(frame, values):
         (1 + RETURNS, {}, "gross"),
         (RETURNS.abs() / 100, {}, "small and positive"),
         (RETURNS.assign(AA=PRICES["AA"]), {}, "AA look like prices"),
+        (
+            pd.concat([PRICES.add_suffix(n) for n in "123456"], axis=1).assign(R=RETURNS["AA"]),
+            {},
+            "R look like returns",
+        ),
         (PRICES, {"values": "returns"}, "look like prices"),
         (PRICES, {"values": "percent"}, "look like prices"),
         (RETURNS, {"values": "prices"}, "look like returns"),

@@ -32,6 +32,7 @@ def file(tmp_path):
         'Symbol,Market Value\nNA,"$7,000"\n0700,"$5,000"\nSUM,"-$2,000"\nTotal,"$10,000"\n',
         "date,asset,weight\n2021-03-15,NA,0.7\n2021-03-15,0700,0.5\n2021-03-15,SUM,-0.2\n",
         ",asset,w\n0,NA,0.7\n1,0700,0.5\n2,SUM,-0.2\n",
+        "asset,side,weight\nNA,Long,0.7\n0700,Long,0.5\nSUM,Short,0.2\n",
         "NA,0700,SUM\n0.7,0.5,-0.2\n",
     ],
 )
@@ -77,6 +78,8 @@ def test_lots_are_added_only_on_request(file):
         ("asset,weight\nA,50%\nB,50\n", "percent sign"),
         ("asset,weight\nA,0,5\nB,0,5\n", "Row 2 has 3 fields"),
         ("A,half\nB,0.3\nC,0.2\n", "half"),
+        ("asset,weight\nA,0.5\nBRK B,\n", "no size for BRK B"),
+        ("asset,value\nA,$5000\nB,€5000\n", "several currencies"),
         ("asset,x,y\nA,0.5,0.2\n", "Set column"),
         ("date,asset,weight\n2021-03-15,A,1\n2021-03-16,B,1\n", "load_weights"),
         ("asset,weight\n", "No row"),
@@ -93,7 +96,8 @@ def test_doubtful_holdings(file, text, message):
         "date,0700,NA\n2021-03-15,0.25,0.75\n2021-03-16,,\n2021-03-17,,1\n",
         "date,0700,NA,Total\n17/03/2021,0%,100%,100%\n15/03/2021,25%,75%,100%\n",
         "date,ticker,weight\n2021-03-15,NA,75\n2021-03-15,0700,25\n2021-03-17,NA,100\n",
-        "date,ticker,price,market value\n2021-03-15,NA,7,3000\n2021-03-15,0700,8,1000\n2021-03-17,NA,9,5000\n",
+        "date,ticker,price,market value\n2021-03-15,NA,7,3000\n"
+        "2021-03-15,0700,8,1000\n2021-03-17,NA,9,5000\n",
     ],
 )
 def test_target_weights(file, text):
@@ -101,6 +105,11 @@ def test_target_weights(file, text):
     assert list(weights) == ["0700", "NA"]
     assert list(weights.index.day) == [15, 17]
     np.testing.assert_allclose(weights, [[0.25, 0.75], [0, 1]])
+
+
+def test_a_side_column_gives_target_weights_their_sign(file):
+    path = file("date,asset,side,weight\n2021-03-15,A,long,0.5\n2021-03-15,B,short,0.5\n")
+    np.testing.assert_array_equal(rf.load_weights(path), [[0.5, -0.5]])
 
 
 def test_leveraged_weights_pass_unchanged():

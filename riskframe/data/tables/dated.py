@@ -11,10 +11,10 @@ from riskframe.data.panel import check_size
 from riskframe.data.tables.dates import distinct, is_date, read_dates
 from riskframe.data.tables.grid import Grid, as_grid
 from riskframe.data.tables.layout import Layout, find_layout
-from riskframe.data.tables.numbers import is_null, is_number, read_numbers
+from riskframe.data.tables.numbers import is_null, is_number, read_numbers, signed
 from riskframe.data.tables.reading import Reading
 from riskframe.data.tables.table import Finding, Table, blank, fill, finding
-from riskframe.data.tables.words import label
+from riskframe.data.tables.words import best, label
 from riskframe.errors import DataError, listed
 
 
@@ -39,6 +39,8 @@ def read_dated(grid: Grid, reading: Reading, roles: tuple[str, ...], name: str =
         table = _wide(days, _asset_names(layout, name), values, lines)
         findings += [] if field_name else _unread_texts(body, layout, table)
     else:
+        for side in best(layout.texts, ("side",)) if "weight" in roles else ():
+            values = signed(values[:, 0], body[str(side)])[:, None]
         table = _long(days, body[str(asset)], values, lines, layout)
         field_name = field_name or layout.numbers[numbers[0]]
     findings += table.findings
@@ -50,7 +52,11 @@ def _dated_rows(
 ) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, list[Finding]]:
     """The rows that have a date, with their days and row numbers."""
     numbers, labels = list(layout.numbers), [layout.date]
-    labels += [*layout.other_dates, *layout.texts] if layout.asset is None else [layout.asset]
+    labels += (
+        [*layout.other_dates, *layout.texts]
+        if layout.asset is None
+        else [layout.asset, *best(layout.texts, ("side",))]
+    )
     if (layout.decimal or grid.decimal) == ".":
         body = grid.body(layout.start, labels, numbers)
     else:
@@ -111,7 +117,7 @@ def _end_of_table(body: pl.DataFrame, dated: np.ndarray, layout: Layout, lines: 
     headers = [[row[at] for at in columns] for row in layout.header]
     rows = body[undated].select(map(str, columns)).cast(pl.String).fill_null("").iter_rows()
     last_blank = -2
-    for at, row in zip(undated, rows, strict=True):
+    for at, row in zip(undated.tolist(), rows, strict=True):
         text, *cells = map(label, row)
         has_numbers = any(map(is_number, cells))
         if is_null(text) and not has_numbers:
@@ -119,7 +125,7 @@ def _end_of_table(body: pl.DataFrame, dated: np.ndarray, layout: Layout, lines: 
         elif text.startswith("#") or [text, *cells] in headers:
             continue
         elif last_blank == at - 1 and not layout.date_named and not has_numbers and at < last:
-            return int(at)  # a title between tables, as in Ken French's files
+            return at  # a title between tables, as in Ken French's files
         elif (
             at < last
             or not text

@@ -10,7 +10,7 @@ from riskframe.data.tables.dates import distinct, is_date
 from riskframe.data.tables.grid import Grid, as_grid
 from riskframe.data.tables.numbers import decimal_mark, is_null, is_number, read_numbers
 from riskframe.data.tables.reading import Reading
-from riskframe.data.tables.words import Row, best, label, pick, role
+from riskframe.data.tables.words import Row, best, label, may_be_ticker, pick, role
 from riskframe.errors import DataError, listed
 
 
@@ -53,7 +53,7 @@ class Listing:
     ) -> None:
         rows = _filled_rows(grid)
         if numeric and _is_across(list(rows.values())):
-            grid = _turned(*rows.values(), grid)
+            grid = _turned(grid, *rows.values())
             rows = _filled_rows(grid)
         if numeric is None:
             numeric = any(is_number(c) for row in rows.values() for c in list(row.values())[1:])
@@ -91,14 +91,14 @@ class Listing:
         dating = [at for at in self.dates if role(self.name(at) or "date") == "date"]
         return any(len(set(self.columns[at])) > 1 for at in dating)
 
-    def only(self, numeric: bool) -> Keyed:
+    def only(self, numeric: bool) -> int:
         """The column that was asked for, or has one of the roles, or is the only one that fits."""
         fitting = [at for at in self.others if at in self.numbers or not numeric]
         fitting = fitting or self.others
         if not self.chosen and len(fitting) != 1:
             known = listed(self.name(at) or at + 1 for at in fitting or self.columns)
             raise DataError(f"Set column to the one that holds the {self.roles[0]}s, of {known}.")
-        return self.read(self.chosen or fitting, (self.chosen or fitting) if numeric else [])[0]
+        return (self.chosen or fitting)[0]
 
     def read(self, columns: list[int], numbers: list[int]) -> list[Keyed]:
         """These columns, of which ``numbers`` hold numbers, without blank rows and footers."""
@@ -165,9 +165,11 @@ def _is_across(rows: list[Row]) -> bool:
     )
 
 
-def _turned(names: Row, cells: Row, grid: Grid) -> Grid:
+def _turned(grid: Grid, names: Row, cells: Row) -> Grid:
     pairs = [
-        (name, cells.get(at)) for at, name in names.items() if role(name) != "date" or name == "DAY"
+        (name, cells.get(at))
+        for at, name in names.items()
+        if role(name) != "date" or may_be_ticker(name)
     ]
     frame = pl.DataFrame(pairs, {"asset": pl.String, "size": pl.String}, orient="row")
     return replace(as_grid(frame), decimal=grid.decimal)
@@ -201,6 +203,7 @@ def _data_rows(assets: list[str], cells: list[str], title: str, numeric: bool) -
     """The rows that are not blank, comments, a row of units, a repeated header or a footer."""
     filled = [is_number(cell) if numeric else bool(cell) for cell in cells]
     last = np.flatnonzero(filled).max(initial=-1)
+    gap = next((at for at in range(last + 1, len(assets)) if not assets[at]), len(assets))
 
     def is_data(at: int) -> bool:
         asset, cell = assets[at], cells[at]
@@ -208,7 +211,7 @@ def _data_rows(assets: list[str], cells: list[str], title: str, numeric: bool) -
             return False
         if not asset:
             return filled[at]
-        is_note = " " in asset or not any(map(str.isalnum, asset)) or asset.endswith(":")
+        is_note = at > gap or ":" in asset or len(asset) > 30 or not any(map(str.isalnum, asset))
         return not (at > last and is_note and not cell[:1].isdigit())
 
     return np.array([at for at in range(len(assets)) if is_data(at)], int)

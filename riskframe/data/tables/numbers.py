@@ -88,6 +88,17 @@ def read_numbers(
     return values, bool(percent.any())
 
 
+def signed(sizes: np.ndarray, sides: pl.Series) -> np.ndarray:
+    """Sizes made negative where a column of sides says short."""
+    short = sides.cast(pl.String).str.contains(r"(?i)^\s*(?:short|sell|s)\s*$").fill_null(False)
+    return np.where(short.to_numpy(), -np.abs(sizes), sizes)
+
+
+def currencies(cells: pl.Series) -> list[str]:
+    """The currency signs and codes that these cells bear."""
+    return sorted(cells.cast(pl.String).str.extract(f"({_CURRENCY})").drop_nulls().unique())
+
+
 def _infer_mark(text: pl.Series, usual: str | None, cell: Callable[[int], str]) -> str:
     digits = text.str.extract(r"([\d.,]*\d)")
     for mark, proof in _PROOFS.items():

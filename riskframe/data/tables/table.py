@@ -143,8 +143,8 @@ def fill(
             cases.append(f"{table.assets[column]} on {table.dates[row]} is {listed(versions, 3)}")
         more = f"; and {len(clashes) - 3:,} more" if len(clashes) > 3 else ""
         raise DataError(
-            f"Duplicates conflict: {'; '.join(cases)}{more}. Keep one number for each date and "
-            "asset or, if a column tells the assets apart, set asset_column or column."
+            f"Duplicates conflict: {'; '.join(cases)}{more}. Keep one number a day for each "
+            "asset or, if a column tells them apart, set asset_column or column."
         )
     return table.dates[np.flatnonzero(np.bincount(cells) > 1) // len(table.assets)]
 

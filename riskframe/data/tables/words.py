@@ -21,7 +21,8 @@ _NAMES = {
         ativo titolo тикер 代码 股票代码 证券代码 銘柄コード コード 종목코드 holding fund name
         company""",
     "adjusted": """adjclose adjustedclose closeadj closeadjusted adjusted adjcloseprice
-        adjustedcloseprice adjustedclosingprice adjprice adjustedprice adjprc totalreturnindex
+        adjustedcloseprice adjustedclosingprice splitadjustedclose
+        adjprice adjustedprice adjprc totalreturnindex
         totreturnindexgrossdvds totreturnindexnetdvds bereinigterschlusskurs adjschluss
         adjschlusskurs schlusskursbereinigt clotureajustee coursdeclotureajuste cierreajustado
         fechamentoajustado chiusuraaggiustata chiusurarettificata 調整後終値 复权收盘价
@@ -54,14 +55,15 @@ _NAMES = {
     "group": """sector gicssector sectorname group industry gicsindustry industrygroup
         subindustry gicssubindustry sektor branche secteur setor settore 行业 業種 category
         classification cluster assetclass country region""",
+    "side": "side direction longshort ls positiontype",
     "counter": "index unnamed0 indexlevel0 row no",
 }
 #: The roles that returns can be read from, best first.
 PRICED = ("adjusted", "total return", "close", "price", "return", "value")
 #: The roles of a column that is one of several fields of an asset.
-FIELDS = frozenset(_NAMES) - {"date", "asset", "group", "counter"}
+FIELDS = frozenset(_NAMES) - {"date", "asset", "group", "side", "counter"}
 CURRENCY_CODES = "USD|EUR|GBP|GBp|GBX|CHF|JPY|CAD|AUD|NZD|HKD|CNY|SEK|NOK|DKK|PLN|INR|BRL|ZAR|TRY"
-_UNIT = re.compile(rf"[(\[].*?[)\]]|\b(?:in )?(?:{CURRENCY_CODES})$", re.IGNORECASE)
+_UNIT = re.compile(rf"[(\[].*?[)\]]|^\d\. |\b(?:in )?(?:{CURRENCY_CODES})$", re.IGNORECASE)
 
 
 @lru_cache(maxsize=65_536)
@@ -119,6 +121,11 @@ def pick(names: Row, wanted: str | None) -> list[int]:
     if found := named(names, wanted):
         return found
     raise OptionError(f"There is no column {wanted!r}. {suggest(wanted, names.values())}")
+
+
+def may_be_ticker(name: str) -> bool:
+    """Whether a name with a role, such as LOW, ID or DAY, may be an asset's."""
+    return name.isupper() and len(name) <= 4
 
 
 def label(text: str) -> str:

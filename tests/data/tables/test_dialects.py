@@ -44,7 +44,8 @@ ONE_ASSET = {
         '\ufeff"Date","Price","Open","High","Low","Vol.","Change %"',
         '"Mar {d}, 2021","{p:,.2f}","1.00","2.00","1.00","1.2M","0.28%"',
     ),
-    "german": "Datum;Erster;Hoch;Tief;Schlusskurs;Stuecke\n17.03.2021;1,5;2,5;1,5;990,00;1.458.905\n"
+    "german": "Datum;Erster;Hoch;Tief;Schlusskurs;Stuecke\n"
+    "17.03.2021;1,5;2,5;1,5;990,00;1.458.905\n"
     "16.03.2021;1,5;2,5;1,5;1.100,00;8.300\n15.03.2021;1,5;2,5;1,5;1.000,00;42\n",
     "french": lines("Date;Ouverture;Plus haut;Plus bas;Clôture", "{d} mars 2021;1;2;1;{p},0 €"),
     "japanese": lines("日付,始値,高値,安値,終値,出来高", "2021年3月{d}日,1,2,1,{p},5"),
@@ -59,6 +60,7 @@ ONE_ASSET = {
         footer="\nSource: the exchange\nCopyright 2021\n",
     ),
     "dated title": lines("2021-03-18\nDate,Close", "2021-03-{d},{p}"),
+    "numbered names": lines("timestamp,4. close,5. adjusted close", "2021-03-{d},2,{p}"),
     "no header": lines("", "2021-03-{d},{p}"),
     "row numbers": lines(",date,ACME", "{d},2021-03-{d},{p}"),
     "year column": lines("date,Year,ACME", "2021-03-{d},2021,{p}"),
@@ -88,11 +90,16 @@ TWO_ASSETS = {
     "field first": lines(
         "Date,Adj Close_0700,Adj Close_NA,Low_0700,Low_NA", "2021-03-{d},{p},{q},1,1"
     ),
+    "closes only": lines("Date,0700 Close,NA Close", "2021-03-{d},{p},{q}"),
+    "saved again by pandas": lines(
+        "Price,Close,Close.1,Low,Low.1\nTicker,0700,NA,0700,NA", "2021-03-{d},{p},{q},1,1"
+    ),
     "one field": lines(",0700,NA\nDates,PX_LAST,PX_LAST", "2021-03-{d},{p},{q}"),
     "names and codes": lines(
         "Name,Tencent,National\nCode,0700,NA\nCURRENCY,HKD,CAD", "2021-03-{d},{p},{q}"
     ),
-    "dates across": f"ticker,2021-03-15,2021-03-16,2021-03-17\n0700,1000,1100,990\nNA,1000,{1e6 / 1100},{1e6 / 990}",
+    "dates across": "ticker,2021-03-15,2021-03-16,2021-03-17\n0700,1000,1100,990\n"
+    f"NA,1000,{1e6 / 1100},{1e6 / 990}",
     "total and remarks": lines(
         "date,0700,NA,Remarks", "2021-03-{d},{p},{q},fine", footer="Total,3,4,\n"
     ),
@@ -222,6 +229,7 @@ REFUSED = {
     "date,ticker,close\n2021-03-15,AB,1\n2021-03-16,,2\n": "Row 3 names no asset",
     "date,ticker,x,y\n2021-03-15,AB,1,2\n2021-03-16,AB,2,3\n": "Set column",
     "date,open,high,low\n2021-03-15,1,2,1\n2021-03-16,1,2,1\n": "Set column",
+    "date,ACME,Volume\n2021-03-15,1,200\n2021-03-16,1,300\n": "Set column",
     "Date,A,Date,B\n2021-03-15,1,2021-03-15,2\n2021-03-16,1,2021-03-17,2\n": "different dates",
     "date,A,B\n"
     + "".join(f"2021-03-{d},5,{d if d > 20 else 'unlisted'}\n" for d in range(10, 25)): "unlisted",
