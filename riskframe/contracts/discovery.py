@@ -12,10 +12,9 @@ class Window:
 
     #: (day, asset): time-weighted and divided by ``scale``. A missing return has no weight.
     scaled: np.ndarray
-    #: (day, asset): the returns behind ``scaled``, unweighted, and NaN where missing. Where the
-    #: model standardises, they are in units of each asset's own volatility at the time.
+    #: (day, asset): the returns behind ``scaled``, unweighted, and NaN where missing.
     returns: np.ndarray
-    #: (day): the time weights that multiply the returns. Their mean is 1.
+    #: (day): the weights that multiply the returns, lower for older days. Their mean is 1.
     weights: np.ndarray
     #: (asset): the specific volatility that divides the returns.
     scale: np.ndarray
@@ -39,11 +38,12 @@ class Discovery(Protocol):
     ``market_first = True``
         A factor that moves nearly all assets one way is put first, and long.
     ``factor_names``
-        The factors are given, not found. The loadings are in return units, on a window that is
-        never standardised. The engine keeps their number, order, sign and size, and an asset
-        whose row is NaN is not covered.
+        The factors are given, not found. The loadings are in return units. The engine keeps
+        their number, order, sign and size, and an asset whose row is NaN is not covered.
     ``factor_returns(dates)``
         With ``factor_names``: the (date, factor) returns to use in place of estimated ones.
+    ``for_panel(dates, assets)``
+        The discovery to use on this panel. It is called once, before any work, and may refuse.
     """
 
     def discover(self, window: Window, factors: int) -> np.ndarray:

@@ -4,81 +4,74 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: The half-lives of an asset's own variance, and their weights in the blend.
+from riskframe.memory import Memory, recall
+
+#: The half-lives of an asset's own variance, the last being the slowest, and their weights.
 HALF_LIVES = np.array([10.0, 40.0, 250.0])
 BLEND = np.array([0.3, 0.4, 0.3])
-#: A new listing starts from the typical asset's variance, as if that had this many days.
-PRIOR_DAYS = 3.0
-#: A move counts as at most this many of its own volatilities, times the day's typical move.
+#: A move counts as at most this many of its own volatilities, times the day's median move.
 OUTLIER = 8.0
 #: From this many unchanged prices in a row, the quote is stale and not a return.
 STALE_RUN = 3
-#: The largest shock that a discovery sees, in units of the asset's volatility.
-CLIP = 4.0
-
-
-class Memory(NamedTuple):
-    """What cleaning remembers of each asset. All zeros is an asset with no past."""
-
-    squares: np.ndarray  #: (half-life, asset) decayed sums of squared returns
-    days: np.ndarray  #: (half-life, asset) decayed counts of them
-    unchanged: np.ndarray  #: (asset) the current run of zero returns
-    volatility: np.ndarray  #: (asset)
+#: A day's weight is its turbulence, relative to the assets' slow volatility, to this power.
+CALM_POWER = -0.6
 
 
 class Cleaned(NamedTuple):
     """One block of dates."""
 
-    returns: np.ndarray  #: (date, asset) one day's worth, outliers capped; NaN if stale or missing
-    shocks: np.ndarray  #: (date, asset) the same over the day before's volatility, within ±CLIP
-    volatility: np.ndarray  #: (date, asset) each asset's own, after that date's return
+    returns: np.ndarray  #: (date, asset) one day's worth of each move; NaN if stale or missing
+    weights: np.ndarray  #: (date) lower on turbulent days, so that a few cannot decide the factors
     capped: np.ndarray  #: (date, asset) where an outlier was capped
 
 
-def no_memory(assets: int) -> Memory:
-    """The memory before the first date."""
-    sums = np.zeros((len(HALF_LIVES), assets))
-    return Memory(sums, sums, sums[0], sums[0])
+def as_given(returns: np.ndarray, span: np.ndarray) -> Cleaned:
+    """Only spread each move over its days: r / √days."""
+    if span.max() > 1:
+        returns = returns / np.sqrt(span.clip(1), dtype=float)
+    return Cleaned(returns, np.ones(len(returns)), np.zeros(returns.shape, bool))
 
 
-def one_day(returns: np.ndarray, span: np.ndarray) -> np.ndarray:
-    """One day's worth of each move: r / √days."""
-    return returns / np.sqrt(span.clip(1), dtype=float) if span.max() > 1 else returns
-
-
-def clean(returns: np.ndarray, span: np.ndarray, memory: Memory) -> tuple[Cleaned, Memory]:
-    """Drop stale quotes, cap outliers and track each asset's volatility, from the past alone.
+def clean(returns: np.ndarray, span: np.ndarray, memory: Memory) -> Cleaned:
+    """Also drop stale quotes, cap outliers and weight the days, from the past alone.
 
     The cap widens with the median asset's move of that day, so that a market crash stays whole.
     """
-    squares, days, unchanged, volatility = memory
+    moves = _without_stale(returns, span, memory)
+    seen = ~np.isnan(moves)
+    sizes = np.where(seen, np.abs(moves), 0)
+    squares = recall(memory, "asset_own_squares", len(HALF_LIVES), returns.shape[1])
+    days = recall(memory, "asset_own_days", *squares.shape)
     decay = 0.5 ** (1 / HALF_LIVES[:, None])
-    cleaned = Cleaned(*np.empty((3, *returns.shape)), np.zeros(returns.shape, bool))
-    for row, given in enumerate(returns):
-        flat = given == 0
-        move = given / np.sqrt(span[row] + np.maximum(unchanged + 1 - STALE_RUN, 0))
-        unchanged = (unchanged + flat) * ~(np.abs(given) > 0)
-        move[flat & (unchanged >= STALE_RUN)] = np.nan
-        seen = ~np.isnan(move)
-        size = np.where(seen, np.abs(move), 0)
-        if (judged := seen & (volatility > 0)).any():
-            limit = OUTLIER * max(1.0, _middle(size[judged] / volatility[judged])) * volatility
-            cleaned.capped[row] = judged & (size > limit)
-            size = np.where(cleaned.capped[row], limit, size)
-        squares, days = decay * squares + size**2, decay * days + seen
-        if (known := (squares[-1] > 0) & seen).any():
-            typical = _middle(squares[-1, known] / days[-1, known])
-            prior = PRIOR_DAYS * typical / (1 + days[-1] / 20)
-            variances = (squares + prior) / (days + PRIOR_DAYS / (1 + days[-1] / 20))
+    slow, capped = np.full(returns.shape, np.inf), np.zeros(returns.shape, bool)
+    for row, (size, present) in enumerate(zip(sizes, seen, strict=True)):
+        if (known := present & (squares[-1] > 0)).any():
+            # A new listing starts from the median asset's variance, which soon loses its weight.
+            typical, prior = _middle(squares[-1, known] / days[-1, known]), 3 / (1 + days[-1]) ** 2
+            variances = (squares + prior * typical) / (days + prior)
             volatility = np.sqrt(BLEND @ variances)
-        cleaned.returns[row] = np.where(seen, np.copysign(size, move), np.nan)
-        cleaned.volatility[row] = volatility
-    before = np.concatenate([memory.volatility[None], cleaned.volatility[:-1]])
-    np.clip(cleaned.returns / np.where(before > 0, before, np.nan), -CLIP, CLIP, out=cleaned.shocks)
-    return cleaned, Memory(squares, days, unchanged, volatility)
+            limit = OUTLIER * max(1.0, _middle((size / volatility)[present])) * volatility
+            capped[row], slow[row] = size > limit, variances[-1]
+            np.minimum(size, limit, out=size)
+        squares, days = decay * squares + size**2, decay * days + present
+    memory.update(asset_own_squares=squares, asset_own_days=days)
+    judged = np.isfinite(slow).any(axis=1)
+    turbulence = np.sqrt((sizes**2 / slow).sum(axis=1) / seen.sum(axis=1).clip(1))
+    weights = np.where(judged, turbulence, 1).clip(0.3) ** CALM_POWER
+    return Cleaned(np.where(seen, np.copysign(sizes, moves), np.nan), weights, capped)
+
+
+def _without_stale(returns: np.ndarray, span: np.ndarray, memory: Memory) -> np.ndarray:
+    """Stale quotes become missing, and the move that ends them is spread over their days."""
+    flat, moved = returns == 0, np.abs(returns) > 0
+    flats = np.cumsum(np.vstack([recall(memory, "asset_unchanged", returns.shape[1]), flat]), 0)
+    run = flats.copy()
+    run[1:] -= np.maximum.accumulate(flats[1:] * moved)
+    memory["asset_unchanged"] = run[-1].copy()
+    days = span + np.maximum(run[:-1] + 1 - STALE_RUN, 0)
+    return np.where(flat & (run[1:] >= STALE_RUN), np.nan, returns / np.sqrt(days.clip(1)))
 
 
 def _middle(values: np.ndarray) -> float:
-    """The lower median, which is quicker than the median."""
     rank = (len(values) - 1) // 2
     return np.partition(values, rank)[rank]

@@ -8,98 +8,100 @@ from riskframe.engine.alignment import align
 from riskframe.engine.discoveries import checked_call, given_names
 from riskframe.engine.two_step import Fits
 from riskframe.errors import DataError
+from riskframe.memory import Memory, recall
 
-
-class Yesterday(NamedTuple):
-    """What the next block needs of the last date. All zeros is the time before any fit."""
-
-    found: np.ndarray  #: (asset, factor) the latest refit's loadings, aligned
-    found_scale: np.ndarray  #: (asset) and its specific volatility
-    loadings: np.ndarray  #: (asset, factor)
-    scale: np.ndarray  #: (asset)
+#: In a robust model, an asset with no return still has this weight in the factor returns' Gram
+#: matrix. A factor that only absent assets load on is then near 0 and not wild.
+ABSENT_WEIGHT = 0.02
 
 
 class Daily(NamedTuple):
-    """Loadings on the date before a block and on each of its dates. Uncovered assets hold 0."""
+    """The model on the date before a block and on each of its dates. Uncovered assets hold 0."""
 
-    loadings: np.ndarray  #: (1 + date, asset, factor)
-    scale: np.ndarray  #: (1 + date, asset) the specific volatility that weights the regression
+    loadings: np.ndarray  #: (1 + date, factor, asset)
+    scale: np.ndarray  #: (1 + date, asset) specific volatility
+    members: np.ndarray  #: (1 + date, asset) covered assets that took part in the discovery
+    active: np.ndarray  #: (1 + date, factor) factors in use
+    refits: np.ndarray  #: the positions in the block of the dates with new loadings
 
-
-def before_any_fit(assets: int, width: int) -> Yesterday:
-    """The state that the first block starts from."""
-    loadings, scale = np.zeros((assets, width)), np.zeros(assets)
-    return Yesterday(loadings, scale, loadings, scale)
+    def reaching_back(self, days: int) -> "Daily":
+        """As if the block's first fit had held since ``days`` dates before the block."""
+        first = int(self.members.any(axis=1).argmax())
+        rows = np.arange(-days, len(self.members)).clip(first)
+        loadings, scale, members, active = (values[rows] for values in self[:-1])
+        return Daily(loadings, scale, members, active, self.refits[self.refits >= first] + days)
 
 
 def daily_loadings(
-    fits: Fits,
-    refits: np.ndarray,
-    units: np.ndarray,
-    yesterday: Yesterday,
-    discovery: Any,
-    unit_length: bool,
-) -> tuple[Daily, Yesterday]:
-    """Carry each refit forward to the next, in return units.
+    fits: Fits, refits: np.ndarray, listed: np.ndarray, memory: Memory, discovery: Any, unit: bool
+) -> Daily:
+    """Size and align each refit, and carry it forward to the next.
 
-    ``refits`` are the fits' positions in the block. ``units`` (date, asset) is what the returns
-    were divided by, and 0 for an asset that is not listed. A listed asset that took no part in
-    the discovery gets the mean loadings of those that did, unless the factors are given.
+    A listed asset that took no part in the discovery gets the mean loadings of those that did,
+    unless the factors are given. With ``unit`` a factor's loadings have a length of 1, and
+    otherwise a root mean square of 1, so that a market factor's are close to betas.
     """
+    found, width, size = fits.loadings, *fits.loadings.shape[1:]
+    previous = recall(memory, "asset_found", width, size)
     given = bool(given_names(discovery))
-    found = fits.loadings
-    if not given and len(refits):
+    if len(refits) and not given:
         market_first = getattr(discovery, "market_first", False)
-        found = align(found, yesterday.found, market_first, units[refits])
-    found = np.concatenate([yesterday.found[None], found])
-    found_scale = np.concatenate([yesterday.found_scale[None], fits.scale])
-    last = found[-1].copy(), found_scale[-1].copy()
+        found = align(_unit(found), previous, market_first)
+    found = np.concatenate([previous[None], found])
+    scale = np.concatenate([recall(memory, "asset_scale", size)[None], fits.scale])
+    listed = np.concatenate([recall(memory, "asset_listed", size)[None] > 0, listed])
+    memory.update(asset_found=found[-1].copy(), asset_scale=scale[-1].copy(), asset_listed=listed[-1])
+
+    members = scale > 0
     if not given:
-        absent = found_scale == 0
-        fit, asset = np.nonzero(absent)
-        share = ~absent / np.maximum((~absent).sum(axis=1, keepdims=True), 1)
-        found[fit, asset] = (share[:, None] @ found)[fit, 0]
-        found_scale[fit, asset] = np.vecdot(share, found_scale)[fit]
-
-    latest = np.searchsorted(refits, np.arange(-1, len(units)), side="right")
-    loadings, scale = found[latest], found_scale[latest]
-    loadings[0], scale[0] = yesterday.loadings, yesterday.scale
-    scale[1:] *= units
-    today = loadings[1:]
-    today *= units[..., None]
-    if not given:
-        squares = np.einsum("daf,daf->df", today, today)
-        if not unit_length:
-            squares /= np.count_nonzero(scale[1:], axis=1).clip(1)[:, None]
-        today *= np.where(squares > 0, squares, 1)[:, None] ** -0.5
-    return Daily(loadings, scale), Yesterday(*last, loadings[-1].copy(), scale[-1].copy())
+        count = members.sum(axis=1).clip(1)
+        if not members.all():
+            found += found.sum(axis=2, keepdims=True) / count[:, None, None] * ~members[:, None]
+            scale += scale.sum(axis=1, keepdims=True) / count[:, None] * ~members
+        if not unit:
+            found *= np.sqrt(count)[:, None, None]
+    latest = np.searchsorted(refits, np.arange(-1, len(listed) - 1), side="right")
+    loadings = found[latest]
+    if not listed.all():
+        loadings *= listed[:, None]
+    if unit and not given:
+        loadings = _unit(loadings)
+    active = np.vecdot(loadings, loadings) > 0
+    return Daily(loadings, scale[latest] * listed, members[latest] & listed, active, refits)
 
 
-def regress(daily: Daily, returns: np.ndarray) -> np.ndarray:
-    """(date, factor) weighted least squares on yesterday's loadings: (BᵀWB)⁻¹ BᵀW r, W = 1/σ².
+def regress(
+    loadings: np.ndarray, weights: np.ndarray, returns: np.ndarray, absent_weight: float
+) -> np.ndarray:
+    """(date, factor) weighted least squares, (BᵀWB)⁻¹ BᵀW r, over the assets with a return."""
+    absent = np.isnan(returns)
+    weighted = loadings * np.where(absent, absent_weight * weights, weights)[:, None]
+    gram = with_ridge(weighted @ loadings.mT, 1e-13)
+    return np.linalg.solve(gram, weighted @ np.where(absent, 0, returns)[..., None])[..., 0]
 
-    Only the assets with a return count. On a date with none, the factor returns are NaN.
-    """
-    loadings, scale = daily.loadings[:-1], daily.scale[:-1]
-    used = (scale > 0) & ~np.isnan(returns)
-    weighted = (loadings * (used / np.where(used, scale, 1) ** 2)[..., None]).mT
-    gram = weighted @ loadings
-    # A trace of ridge picks the smallest answer where factors are unused or collinear.
+
+def with_ridge(gram: np.ndarray, share: float) -> np.ndarray:
+    """Make Gram matrices invertible, in place, where factors are unused or collinear."""
     diagonal = np.einsum("dff->df", gram)
-    diagonal += 1e-13 * diagonal + (diagonal == 0)
-    found = np.linalg.solve(gram, weighted @ np.where(used, returns, 0)[..., None])[..., 0]
-    found[~used.any(axis=1)] = np.nan
-    return found
+    diagonal += share * diagonal + (diagonal == 0)
+    return gram
 
 
 def factor_returns(
-    daily: Daily, returns: np.ndarray, dates: np.ndarray, discovery: Any
+    daily: Daily, returns: np.ndarray, dates: np.ndarray, discovery: Any, robust: bool
 ) -> np.ndarray:
-    """(date, factor): estimated from the returns, or the discovery's own where it is given them."""
+    """(date, factor): regressed on yesterday's loadings with weights 1/σ², unless they are given.
+
+    They are NaN on a date when no asset that took part has a return.
+    """
+    members = daily.members[:-1]
     if not (given_names(discovery) and hasattr(discovery, "factor_returns")):
-        return regress(daily, returns)
-    found = np.full((len(dates), daily.loadings.shape[2]), np.nan)
-    if (fitted := daily.scale[:-1].any(axis=1)).any():
+        weights = members / np.where(members, daily.scale[:-1], 1) ** 2
+        found = regress(daily.loadings[:-1], weights, returns, ABSENT_WEIGHT * robust)
+        found[~(members & ~np.isnan(returns)).any(axis=1)] = np.nan
+        return found
+    found = np.full((len(dates), daily.loadings.shape[1]), np.nan)
+    if (fitted := members.any(axis=1)).any():
         days = dates[fitted].astype("datetime64[D]")
         shape, when = found[fitted].shape, f"{days[0]} to {days[-1]}"
         found[fitted] = checked_call(discovery, "factor_returns", (dates[fitted],), shape, when)
@@ -110,13 +112,21 @@ def factor_returns(
 
 def residuals(daily: Daily, returns: np.ndarray, factor_returns: np.ndarray) -> np.ndarray:
     """(date, asset): ε_t = r_t - B_{t-1} f_t, and NaN where yesterday did not cover the asset."""
-    explained = (daily.loadings[:-1] @ factor_returns[..., None])[..., 0]
+    explained = (factor_returns[:, None] @ daily.loadings[:-1])[:, 0]
     return np.where(daily.scale[:-1] > 0, returns - explained, np.nan)
 
 
 def turnover(daily: Daily) -> np.ndarray:
     """(date, factor): ‖B_t - B_{t-1}‖ / ‖B_{t-1}‖, over the assets covered on both dates."""
-    before = daily.loadings[:-1]
-    both = 1.0 * ((daily.scale[:-1] > 0) & (daily.scale[1:] > 0))[:, None]
-    change, size = both @ (daily.loadings[1:] - before) ** 2, both @ before**2
-    return np.sqrt(change / np.where(size > 0, size, np.nan))[:, 0]
+    result = np.where(daily.active[:-1], 0.0, np.nan)
+    rows = daily.refits
+    both = ((daily.scale[rows] > 0) & (daily.scale[rows + 1] > 0))[:, None]
+    before = daily.loadings[rows] * both
+    change, size = daily.loadings[rows + 1] * both - before, np.vecdot(before, before)
+    result[rows] = np.sqrt(np.vecdot(change, change) / np.where(size > 0, size, np.nan))
+    return result
+
+
+def _unit(loadings: np.ndarray) -> np.ndarray:
+    squares = np.vecdot(loadings, loadings)
+    return loadings * np.where(squares > 0, squares, 1)[..., None] ** -0.5

@@ -72,9 +72,9 @@ def own_count(discovery: Discovery) -> int | None:
 
 
 def discover(discovery: Any, windows: Windows, factors: int) -> np.ndarray:
-    """The (window, asset, factor) loadings of a batch; 0 for assets that take no part."""
+    """The (window, factor, asset) loadings of a batch; 0 for assets that take no part."""
     dates = windows.dates[windows.ends].astype("datetime64[D]")
-    loadings = np.zeros((len(windows), len(windows.assets), factors))
+    loadings = np.zeros((len(windows), factors, len(windows.assets))).mT
     if hasattr(discovery, "discover_many"):
         when = f"{dates[0]} to {dates[-1]}"
         found = checked_call(discovery, "discover_many", (windows, factors), loadings.shape, when)
@@ -98,7 +98,7 @@ def discover(discovery: Any, windows: Windows, factors: int) -> np.ndarray:
             f"The discovery {name_of(discovery)!r} gave only zero loadings on "
             f"{dates[empty.argmax()]}. If it has a penalty, lower it."
         )
-    return loadings
+    return loadings.mT
 
 
 def checked_call(

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,29 +12,23 @@ from riskframe.contracts.discovery import Discovery
 from riskframe.data import cleaning
 from riskframe.data.states import State
 from riskframe.engine.settings import Settings
-from riskframe.engine.two_step import Fits, Task, refit
+from riskframe.engine.two_step import Fits, History, Task, refit
 from riskframe.executors import Workers, run_tasks
+from riskframe.memory import Memory, recall
 
 #: The dates in a block. Blocks start at multiples of it, so a resumed fit repeats a whole one.
 BLOCK = 64
 
 
-class History(NamedTuple):
-    """The returns that the next block's windows reach back to."""
-
-    returns: np.ndarray  #: (row, asset) as the discovery sees them; 0 where missing
-    observed: np.ndarray  #: (row, asset)
-
-
 class Step(NamedTuple):
-    """One block of dates, cleaned, and the state after it."""
+    """One block of dates, cleaned."""
 
     rows: slice
     returns: np.ndarray  #: (date, asset) as estimation sees them
-    units: np.ndarray  #: (date, asset) what the discovery's returns are divided by; 0 if unlisted
+    listed: np.ndarray  #: (date, asset)
     refits: np.ndarray  #: positions in the block
-    memory: cleaning.Memory
-    history: History
+    history: History  #: up to the block's last date
+    memory: Memory  #: after the block
 
 
 @dataclass(frozen=True)
@@ -49,29 +44,27 @@ class Roll:
     discovery: Discovery
     width: int  #: the most factors
 
+    @cached_property
     def refit_rows(self) -> np.ndarray:
         """The dates of the discoveries: the first with enough days, then every so many."""
         start = int(self.state.any(axis=1).argmax())
         start += min(self.settings.warm_up, self.settings.window) - 1
         return np.arange(start, len(self.dates), self.settings.refit_every)
 
-    def steps(
-        self, start: int, memory: cleaning.Memory, history: History, workers: Workers
-    ) -> Iterator[tuple[Step, Fits]]:
+    def steps(self, start: int, memory: Memory, workers: Workers) -> Iterator[tuple[Step, Fits]]:
         """Each block from the row ``start`` on, with what its discoveries found."""
-        refit_rows = self.refit_rows()
-        count = len(np.unique(refit_rows[refit_rows >= start] // BLOCK))
-        steps = self._cleaned(start, refit_rows, memory, history)
+        count = len(np.unique(self.refit_rows[self.refit_rows >= start] // BLOCK))
+        steps, by_label = self._cleaned(start, memory), np.argsort(self.assets)
         ahead: deque[Step] = deque()
 
         def tasks() -> Iterator[Task]:
             for step in steps:
                 ahead.append(step)
                 if len(step.refits):
-                    yield self._task(step)
+                    yield self._task(step, by_label)
 
-        shape = (0, len(self.assets))
-        nothing = Fits(np.zeros((*shape, self.width)), np.zeros(shape))
+        size = len(self.assets)
+        nothing = Fits(np.zeros((0, self.width, size)), np.zeros((0, size)))
         threads = hasattr(self.discovery, "discover_many")
         for fits in run_tasks(refit, tasks(), workers, count=count, threads=threads):
             while not len((step := ahead.popleft()).refits):
@@ -80,40 +73,37 @@ class Roll:
         for step in (*ahead, *steps):
             yield step, nothing
 
-    def _cleaned(
-        self, start: int, refit_rows: np.ndarray, memory: cleaning.Memory, history: History
-    ) -> Iterator[Step]:
+    def _cleaned(self, start: int, memory: Memory) -> Iterator[Step]:
         for first in range(start, len(self.dates), BLOCK):
-            rows = slice(first, min(first + BLOCK, len(self.dates)))
-            listed = (self.state[rows] == State.TRADING) | (self.state[rows] == State.HALTED)
-            if self.settings.standardise:
-                cleaned, memory = cleaning.clean(self.returns[rows], self.span[rows], memory)
-                returns, seen = cleaned.returns, cleaned.shocks
-                units = cleaned.volatility * listed
+            rows, memory = slice(first, min(first + BLOCK, len(self.dates))), dict(memory)
+            if self.settings.robust:
+                cleaned = cleaning.clean(self.returns[rows], self.span[rows], memory)
             else:
-                returns = seen = cleaning.one_day(self.returns[rows], self.span[rows])
-                units = 1.0 * listed
-            observed = ~np.isnan(seen)
-            kept = slice(-self.settings.window, None)
-            history = History(
-                np.concatenate([history.returns[kept], np.where(observed, seen, 0)]),
-                np.concatenate([history.observed[kept], observed]),
-            )
-            refits = refit_rows[(refit_rows >= first) & (refit_rows < rows.stop)] - first
-            yield Step(rows, returns, units, refits, memory, history)
+                cleaned = cleaning.as_given(self.returns[rows], self.span[rows])
+            observed = ~np.isnan(cleaned.returns)
+            latest = {
+                "asset_history": np.where(observed, cleaned.returns, 0),
+                "asset_observed": observed,
+                "day_weights": cleaned.weights,
+            }
+            for name, values in latest.items():
+                earlier = recall(memory, name, 0, *values.shape[1:])[-self.settings.window :]
+                memory[name] = np.concatenate([earlier, values], dtype=values.dtype, casting="unsafe")
+            listed = (self.state[rows] == State.TRADING) | (self.state[rows] == State.HALTED)
+            refits = self.refit_rows[self.refit_rows // BLOCK == first // BLOCK] - first
+            history = History(*(memory[name] for name in latest))
+            yield Step(rows, cleaned.returns, listed, refits, history, memory)
 
-    def _task(self, step: Step) -> Task:
+    def _task(self, step: Step, by_label: np.ndarray) -> Task:
         length = len(step.history.returns)
-        dates = self.dates[step.rows.stop - length : step.rows.stop]
-        ends = step.refits + length - len(step.returns)
-        listed = step.units[step.refits] > 0
         return Task(
             self.discovery,
             self.settings,
             self.width,
-            *step.history,
-            dates,
+            step.history,
+            self.dates[step.rows.stop - length : step.rows.stop],
             self.assets,
-            ends,
-            listed,
+            by_label,
+            ends=step.refits + length - len(step.returns),
+            listed=step.listed[step.refits],
         )

@@ -31,8 +31,8 @@ class Settings:
     proxy_factors: Annotated[int, Ge(0), Le(MAX_FACTORS)]
     #: The days between discoveries.
     refit_every: Annotated[int, Ge(1)]
-    #: Divide returns by each asset's own recent volatility, and tame bad ticks and stale quotes.
-    standardise: bool
+    #: Cap outliers, drop stale quotes and give turbulent days less weight.
+    robust: bool
     #: Give each factor's loadings a length of 1, not a root mean square of 1.
     unit_length: bool
     #: The seed that discoveries are given.
@@ -45,11 +45,11 @@ PRESETS = {
         window=1000,
         warm_up=42,
         min_history=21,
-        tau_f=500,
+        tau_f=1000,
         tau_s=1000,
-        proxy_factors=0,
+        proxy_factors=1,
         refit_every=16,
-        standardise=True,
+        robust=True,
         unit_length=False,
     ),
     "classic": Settings(
@@ -61,7 +61,7 @@ PRESETS = {
         tau_s=120,
         proxy_factors=5,
         refit_every=1,
-        standardise=False,
+        robust=False,
         unit_length=True,
     ),
 }

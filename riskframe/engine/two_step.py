@@ -16,12 +16,21 @@ LEAST_SPECIFIC = 1e-8
 PRIOR_DAYS = 30
 #: Windows are solved this many at a time, which keeps their vectors in the processor's cache.
 BATCH = 32
+EDGE = 1.0
+
+
+class History(NamedTuple):
+    """Cleaned returns, reaching a window back from a block of dates."""
+
+    returns: np.ndarray  #: (row, asset); 0 where not observed
+    observed: np.ndarray  #: (row, asset)
+    weights: np.ndarray  #: (row)
 
 
 class Fits(NamedTuple):
-    """What the discoveries of some refit dates found, in the units of the returns they saw."""
+    """What the discoveries of some refit dates found."""
 
-    loadings: np.ndarray  #: (refit, asset, factor); 0 for unused factors
+    loadings: np.ndarray  #: (refit, factor, asset); 0 for unused factors
     scale: np.ndarray  #: (refit, asset) specific volatility; 0 where the asset took no part
 
 
@@ -32,79 +41,78 @@ class Task:
     discovery: Discovery
     settings: Settings
     width: int  #: the most factors
-    returns: np.ndarray  #: (row, asset), reaching a window back from the block
-    observed: np.ndarray  #: (row, asset)
+    history: History
     dates: np.ndarray  #: (row)
     assets: np.ndarray  #: (asset)
+    by_label: np.ndarray  #: the columns in the order of their labels
     ends: np.ndarray  #: (refit) rows
     listed: np.ndarray  #: (refit, asset)
 
 
-def refit(task: Task) -> Fits:
-    """Find the loadings on each of a task's refit dates."""
-    count, size = task.listed.shape
-    fits = Fits(np.zeros((count, size, task.width)), np.zeros((count, size)))
-    by_label = np.argsort(task.assets)
-    for first in range(0, count, BATCH):
-        some = np.arange(first, min(first + BATCH, count))
-        windows, columns = _windows(task, some, by_label)
-        if not (filled := windows.members.any(axis=1)).all():
-            windows, some = windows.select(filled), some[filled]
-        if len(some):
-            found = two_step(windows, task.discovery, task.settings, task.width)
-            fits.loadings[some[:, None], columns] = found.loadings
-            fits.scale[some[:, None], columns] = found.scale
-    return fits
+def two_step(windows: Windows, by_row: np.ndarray, task: Task) -> Fits:
+    """Loadings B = σ · discover(W_s R / σ), where σ is what the proxy factors leave of W_f R."""
+    discovery, settings = task.discovery, task.settings
+    fast = time_weights(windows.ends, by_row, settings.window, settings.tau_f)
+    slow = time_weights(windows.ends, by_row, settings.window, settings.tau_s)
 
-
-def two_step(windows: Windows, discovery: Discovery, settings: Settings, width: int) -> Fits:
-    """Loadings B = σ · discover(W_s R / σ), where σ is what p factors leave of W_f R."""
-
-    def weighted(tau: float) -> np.ndarray:
-        return time_weights(windows.ends, len(windows.rows), windows.length, tau)
-
-    sigma = specific_volatility(replace(windows, weights=weighted(settings.tau_f)), settings)
-    inverse = np.divide(1, sigma, out=np.zeros_like(sigma), where=windows.members)
-    scaled = replace(windows, weights=weighted(settings.tau_s), inverse_scale=inverse)
+    sigma = specific_volatility(replace(windows, weights=fast), settings)
+    scaled = replace(windows, weights=slow, inverse_scale=_inverse(sigma))
 
     if given_names(discovery):
-        loadings = discover(discovery, scaled, width)
-        return Fits(np.nan_to_num(loadings), np.where(np.isnan(loadings[..., 0]), 0, sigma))
-    counts = factor_counts(scaled, settings, width)
-    loadings = np.zeros((*sigma.shape, width))
-    for count in np.unique(counts):
+        loadings = discover(discovery, scaled, task.width)
+        return Fits(np.nan_to_num(loadings), np.where(np.isnan(loadings[:, 0]), 0, sigma))
+    counts = factor_counts(scaled, settings, task.width)
+    loadings = np.zeros((len(scaled), task.width, len(scaled.assets)))
+    for count in set(counts.tolist()):
         alike = counts == count
-        loadings[alike, :, :count] = discover(discovery, scaled.select(alike), int(count))
+        loadings[alike, :count] = discover(discovery, scaled.select(alike), count)
     if getattr(discovery, "unscaled", False):
         return Fits(with_missing_days(scaled.unscaled(), loadings), sigma)
-    return Fits(with_missing_days(scaled, loadings * sigma[..., None]), sigma)
+    return Fits(with_missing_days(scaled, loadings * sigma[:, None]), sigma)
 
 
 def specific_volatility(recent: Windows, settings: Settings) -> np.ndarray:
-    """(window, asset): the root mean square of what the proxy factors leave."""
-    left = total = recent.sums_of_squares()
+    """(window, asset): the root mean square of what the proxy factors leave.
+
+    A robust model finds them among columns of equal size, or the wildest asset would be one.
+    """
+    total = recent.sums_of_squares()
+    share = np.ones_like(total)
     if settings.proxy_factors:
-        values, vectors = recent.leading(settings.proxy_factors)
-        left = np.maximum(total - (values[:, None] @ vectors**2)[:, 0], LEAST_SPECIFIC * total)
+        alike = replace(recent, inverse_scale=_inverse(total**0.5)) if settings.robust else recent
+        values, vectors = alike.leading(settings.proxy_factors)
+        share -= (values[:, None] @ vectors**2)[:, 0] * (1 if settings.robust else _inverse(total))
+    left = total * share.clip(LEAST_SPECIFIC)
     if not recent.complete:
         squares = recent.weights**2
-        left = left / np.maximum(squares @ recent.observed / squares.sum(axis=1)[:, None], 1e-300)
+        left *= _inverse(squares @ recent.observed / squares.sum(axis=1)[:, None])
     return np.sqrt(left / recent.sizes[:, None])
 
 
 def factor_counts(scaled: Windows, settings: Settings, width: int) -> np.ndarray:
-    """(window): how many factors to ask for. It is never more than a window has room for."""
+    """(window): how many factors to ask for. It is never more than a window has room for.
+
+    "auto" keeps the eigenvalues down to the last that passes the Marchenko-Pastur edge of those
+    after it, mean(λ) (1 + √(assets / days))².
+    """
     assets = scaled.members.sum(axis=1)
-    room = np.minimum(assets, scaled.sizes)
     if settings.factors != "auto":
-        return np.minimum(room, width)
-    most = np.minimum(most_factors(assets), scaled.sizes // 8).clip(1, width)
-    return most
+        return np.minimum(assets, scaled.sizes).clip(max=width)
+    most = np.minimum(most_factors(assets), scaled.sizes // 4).clip(1)
+    values = scaled.leading(int(most.max()))[0]
+    ranks = np.arange(1, values.shape[1] + 1)
+    squares = scaled.weights**2
+    days = squares.sum(axis=1) ** 2 / np.vecdot(squares, squares)
+    rest = (assets[:, None] - ranks).clip(1)
+    noise = (scaled.sums_of_squares().sum(axis=1)[:, None] - values.cumsum(axis=1)) / rest
+    clear = values > EDGE * noise * (1 + np.sqrt(rest / days[:, None])) ** 2
+    clear &= values > 1e-9 * values[:, :1]
+    return (ranks * (clear & (ranks <= most[:, None]))).max(axis=1).clip(1)
 
 
-def most_factors(assets: np.ndarray) -> np.ndarray:
-    """The most factors that are chosen for a universe of this size."""
-    return np.minimum(assets // 4, 25).clip(1)
+def most_factors(assets: np.ndarray | int) -> np.ndarray:
+    """The most factors that "auto" chooses for a universe of this size."""
+    return np.minimum(np.floor_divide(assets, 3), 1.6 * np.sqrt(assets)).astype(int).clip(1, 40)
 
 
 def with_missing_days(windows: Windows, loadings: np.ndarray) -> np.ndarray:
@@ -115,28 +123,47 @@ def with_missing_days(windows: Windows, loadings: np.ndarray) -> np.ndarray:
     """
     if windows.complete:
         return loadings
-    power = windows.times(loadings.mT * windows.inverse_scale[:, None]) ** 2
-    power /= np.maximum(power.sum(axis=2, keepdims=True), 1e-300)
-    lacking = (power.reshape(-1, power.shape[2]) @ ~windows.observed).reshape(loadings.mT.shape)
-    members = windows.members[:, None]
-    seen = 1 - lacking
-    typical = loadings.sum(axis=1) / np.maximum(np.vecdot(seen, members), 1e-300)
+    power = windows.times(loadings * windows.inverse_scale[:, None]) ** 2
+    power *= _inverse(power.sum(axis=2, keepdims=True))
+    lacking = (power.reshape(-1, power.shape[2]) @ ~windows.observed).reshape(loadings.shape)
+    members, seen = windows.members[:, None], 1 - lacking
+    typical = loadings.sum(axis=2) * _inverse(np.vecdot(seen, members))
     prior = lacking * (PRIOR_DAYS / windows.sizes[:, None, None])
-    return ((loadings.mT + prior * typical[..., None]) / (seen + prior) * members).mT
+    return (loadings + prior * typical[..., None]) / (seen + prior) * members
 
 
-def _windows(task: Task, some: np.ndarray, by_label: np.ndarray) -> tuple[Windows, np.ndarray]:
-    """Equally weighted windows of the assets that take part in any, and those assets' columns."""
-    length, ends = task.settings.window, task.ends[some]
-    span = slice(max(0, ends[0] + 1 - length), ends[-1] + 1)
-    columns = by_label[task.listed[some].any(axis=0)[by_label]]
-    rows, observed = (a[span].take(columns, axis=1) for a in (task.returns, task.observed))
-    weights = time_weights(ends - span.start, len(rows), length, np.inf)
+def refit(task: Task) -> Fits:
+    """Run the procedure on each of a task's refit dates, over the assets that take part."""
+    count, size = task.listed.shape
+    fits = Fits(np.zeros((count, task.width, size)), np.zeros((count, size)))
+    for first in range(0, count, BATCH):
+        some = np.arange(first, min(first + BATCH, count))
+        rows = slice(max(0, task.ends[first] + 1 - task.settings.window), task.ends[some[-1]] + 1)
+        columns = task.by_label[task.listed[some].any(axis=0)[task.by_label]]
+        windows = _windows(task, some, rows, columns)
+        if not (filled := windows.members.any(axis=1)).all():
+            windows, some = windows.select(filled), some[filled]
+        if len(some):
+            found = two_step(windows, task.history.weights[rows], task)
+            fits.loadings.mT[some[:, None], columns] = found.loadings.mT
+            fits.scale[some[:, None], columns] = found.scale
+    return fits
+
+
+def _windows(task: Task, some: np.ndarray, rows: slice, columns: np.ndarray) -> Windows:
+    """Equally weighted windows of the listed assets that have enough returns, not all zero."""
+    settings = task.settings
+    returns, observed = (values[rows].take(columns, axis=1) for values in task.history[:2])
+    returns.flags.writeable = observed.flags.writeable = False
+    ends = task.ends[some] - rows.start
+    weights = time_weights(ends, np.ones(len(returns)), settings.window, np.inf)
     inside = weights.astype(np.float32)
-    needed = np.minimum(task.settings.min_history, inside.sum(axis=1, keepdims=True) // 2)
+    needed = np.minimum(settings.min_history, inside.sum(axis=1, keepdims=True) // 2)
     members = task.listed[some][:, columns] & (inside @ observed >= needed)
-    members &= inside @ (rows != 0) > 0
-    rows.flags.writeable = observed.flags.writeable = False
-    labels = task.dates[span].copy(), task.assets[columns]
-    windows = Windows(rows, observed, weights, 1.0 * members, *labels, length, task.settings.seed)
-    return windows, columns
+    members &= inside @ (returns != 0) > 0
+    labels = task.dates[rows].copy(), task.assets[columns]
+    return Windows(returns, observed, weights, 1.0 * members, *labels, settings.window, settings.seed)
+
+
+def _inverse(values: np.ndarray) -> np.ndarray:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)

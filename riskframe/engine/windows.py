@@ -152,7 +152,7 @@ class Windows:
             some = pending(positions)
             return some.times(some.transposed_times(vectors[:, None], centre), centre)[:, 0]
 
-        if len(self.assets) <= self.length:
+        if self.members[0].sum() <= self.length:
             first = self.transposed_times(start, centre)[:, 0]
             return leading_eigenpairs(across_assets, first, count)
         values, left = leading_eigenpairs(across_days, start[:, 0], count)
@@ -164,9 +164,10 @@ class Windows:
         return (vectors - means[..., None]) * inside
 
 
-def time_weights(ends: np.ndarray, rows: int, length: int, tau: float) -> np.ndarray:
-    """(window, row) weights exp(-age / τ) with a mean of 1, on the ``length`` rows up to each end."""
+def time_weights(ends: np.ndarray, by_row: np.ndarray, length: int, tau: float) -> np.ndarray:
+    """(window, row) weights by_row · exp(-age / τ), with a mean of 1 over each window's rows."""
+    rows = len(by_row)
     by_age = np.zeros(2 * rows)
     by_age[: min(length, rows)] = np.exp(-np.arange(min(length, rows)) / tau).clip(1e-100)
-    weights = by_age[ends[:, None] - np.arange(rows)]
+    weights = by_age[ends[:, None] - np.arange(rows)] * by_row
     return weights * (np.minimum(ends + 1, length) / weights.sum(axis=1))[:, None]

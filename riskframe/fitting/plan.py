@@ -1,0 +1,142 @@
+"""A checked fit, and the blocks of dates in which it runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskframe.engine import cubes
+from riskframe.engine.discoveries import given_names
+from riskframe.engine.rolling import BLOCK, Roll, Step
+from riskframe.engine.two_step import Fits
+from riskframe.errors import DataError, listed
+from riskframe.executors import Workers
+from riskframe.memory import Memory
+from riskframe.risk.forecast import ADJUSTMENTS, forecast
+from riskframe.risk.form import FactorForm
+
+#: The most days before the first fit that the first forecast learns from.
+FIRST_LESSON = 252
+
+VARIABLES = {
+    "returns": (("date", "asset"), float),
+    "state": (("date", "asset"), np.int8),
+    "span": (("date", "asset"), np.int16),
+    "loadings": (("date", "asset", "factor"), float),
+    "factor_returns": (("date", "factor"), float),
+    "residuals": (("date", "asset"), float),
+    "active_factors": (("date",), np.int16),
+    "loading_turnover": (("date", "factor"), float),
+    "adjustment_loadings": (("date", "asset", "adjustment"), float),
+    "factor_covariance": (("date", "term", "other_term"), float),
+    "specific_variance": (("date", "asset"), float),
+}
+
+#: The memories of the stage that runs ahead ("ahead.NAME") and of the rest ("behind.NAME"), the
+#: asset labels ("assets") and the number of dates done ("rows").
+Checkpoint = dict[str, np.ndarray]
+
+
+class Block(NamedTuple):
+    """A model's variables on some dates, and what a fit needs to go on after them."""
+
+    rows: slice
+    arrays: dict[str, np.ndarray]
+    checkpoint: Checkpoint | None  #: None after a last block that is not full
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A fit that has been checked and not yet run."""
+
+    roll: Roll
+    attrs: dict[str, Any]
+
+    def template(self) -> xr.Dataset:
+        """The model's labels, shapes and types, with values that take no memory."""
+        roll = self.roll
+        factors = given_names(roll.discovery) or [f"F{n + 1}" for n in range(roll.width)]
+        terms = [*factors, *(f"({name})" if name in factors else name for name in ADJUSTMENTS)]
+        labels = {"asset": roll.assets, "factor": factors, "adjustment": terms[len(factors) :]}
+        labels |= {"term": terms, "other_term": terms}
+        coords = {"date": roll.dates} | {k: pd.Index(v, dtype=object) for k, v in labels.items()}
+        variables = {
+            name: (dims, np.broadcast_to(np.zeros((), dtype), [len(coords[d]) for d in dims]))
+            for name, (dims, dtype) in VARIABLES.items()
+        }
+        return xr.Dataset(variables, coords, dict(self.attrs))
+
+    def blocks(
+        self, checkpoint: Checkpoint | None = None, workers: Workers = None
+    ) -> Iterator[Block]:
+        """Fit block after block, from the start or from after a checkpoint's block."""
+        start = 0 if checkpoint is None else int(checkpoint["rows"])
+        ahead, behind = (self._restored(checkpoint, stage) for stage in ("ahead", "behind"))
+        labels = self.roll.assets.astype(str)
+        for step, fits in self.roll.steps(start, ahead, workers):
+            arrays = self._arrays(step, fits, behind)
+            saved = {"rows": np.array(step.rows.stop), "assets": labels}
+            saved |= {f"ahead.{name}": values for name, values in step.memory.items()}
+            saved |= {f"behind.{name}": values for name, values in behind.items()}
+            yield Block(step.rows, arrays, None if step.rows.stop % BLOCK else saved)
+
+    def _arrays(self, step: Step, fits: Fits, memory: Memory) -> dict[str, np.ndarray]:
+        roll, rows, settings = self.roll, step.rows, self.roll.settings
+        daily = cubes.daily_loadings(
+            fits, step.refits, step.listed, memory, roll.discovery, settings.unit_length
+        )
+        factor_returns = cubes.factor_returns(
+            daily, step.returns, roll.dates[rows], roll.discovery, settings.robust
+        )
+        form, covered = self._forecast(step, daily, memory), daily.scale[1:] > 0
+        form.loadings[~covered] = np.nan
+        form.factor_covariance[~covered.any(axis=1)] = np.nan
+        return {
+            "returns": roll.returns[rows],
+            "state": roll.state[rows],
+            "span": roll.span[rows],
+            "loadings": form.loadings[..., : roll.width],
+            "factor_returns": factor_returns,
+            "residuals": cubes.residuals(daily, roll.returns[rows], factor_returns),
+            "active_factors": daily.active[1:].sum(axis=1, dtype=np.int16),
+            "loading_turnover": cubes.turnover(daily),
+            "adjustment_loadings": form.loadings[..., roll.width :],
+            "factor_covariance": form.factor_covariance,
+            "specific_variance": np.where(covered, form.specific, np.nan),
+        }
+
+    def _forecast(self, step: Step, daily: cubes.Daily, memory: Memory) -> FactorForm:
+        """The block's forecasts. The first also learns from the days that its fit was found on."""
+        returns, (days, size) = step.returns, step.returns.shape
+        if "started" not in memory:
+            if not daily.members.any():
+                terms = self.roll.width + len(ADJUSTMENTS)
+                shapes = (days, size, terms), (days, terms, terms), (days, size)
+                return FactorForm(*map(np.zeros, shapes))
+            memory["started"] = np.array(True)
+            lesson = slice(-days - FIRST_LESSON, None)
+            returns = np.where(step.history.observed[lesson], step.history.returns[lesson], np.nan)
+            daily = daily.reaching_back(len(returns) - days)
+        flat = self.roll.returns[step.rows.stop - len(returns) : step.rows.stop] == 0
+        return forecast(daily, returns, flat, memory)[-days:]
+
+    def _restored(self, checkpoint: Checkpoint | None, stage: str) -> Memory:
+        """One stage's memory, on this plan's assets. A new asset has no past."""
+        if checkpoint is None:
+            return {}
+        columns = pd.Index(self.roll.assets).get_indexer(checkpoint["assets"].tolist())
+        if (columns < 0).any():
+            missing = listed(checkpoint["assets"][columns < 0])
+            raise DataError(f"The fit cannot go on without these assets of its past: {missing}.")
+        memory = {}
+        for key, values in checkpoint.items():
+            if key.startswith(f"{stage}.asset_"):
+                wider = np.zeros((*values.shape[:-1], len(self.roll.assets)), values.dtype)
+                wider[..., columns] = values
+                values = wider
+            if key.startswith(f"{stage}."):
+                memory[key.removeprefix(f"{stage}.")] = values
+        return memory
