@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from riskframe.errors import OptionError, suggest
 
 #: Each frequency, and the pandas period that it starts.
 PERIODS = {"daily": "D", "weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
 
-Calendar = str | pd.DatetimeIndex
+Calendar: TypeAlias = str | int | pd.DatetimeIndex
 
 
 def as_date(value: Any, what: str, last: bool = False) -> pd.Timestamp:
     """A local date. A bare year or month stands for its first day, or its ``last``."""
+    if isinstance(value, xr.DataArray) and not value.ndim:
+        value = value.to_numpy()[()]
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
     # Only year-first text is read, so day and month cannot be confused.
@@ -30,11 +33,17 @@ def as_date(value: Any, what: str, last: bool = False) -> pd.Timestamp:
 
 
 def as_calendar(rebalance: Any) -> Calendar:
-    """A known frequency, or sorted dates."""
+    """A known frequency, a number of dates between decisions, or sorted dates."""
     if isinstance(rebalance, str) and not rebalance[:1].isdigit():
-        if rebalance not in PERIODS:
+        if rebalance.lower() not in PERIODS:
             raise OptionError(f"rebalance cannot be {rebalance!r}. {suggest(rebalance, PERIODS)}")
-        return rebalance
+        return rebalance.lower()
+    if isinstance(rebalance, int | np.integer) and not isinstance(rebalance, bool):
+        if rebalance < 1:
+            raise OptionError(f"rebalance must be at least 1, not {rebalance}.")
+        return int(rebalance)
+    if isinstance(rebalance, xr.DataArray):
+        rebalance = rebalance.to_numpy()
     if isinstance(rebalance, str) or not isinstance(rebalance, Iterable):
         rebalance = [rebalance]
     if not isinstance(rebalance, pd.DatetimeIndex) or rebalance.hasnans:
@@ -53,6 +62,8 @@ def decision_rows(calendar: Calendar, dates: pd.DatetimeIndex, first: int) -> np
     if isinstance(calendar, str):
         periods = dates.to_period(PERIODS[calendar]).asi8
         rows = np.flatnonzero(np.diff(periods, prepend=periods[0] - 1))
+    elif isinstance(calendar, int):
+        rows = np.arange(first, len(dates), calendar)
     else:
         rows = dates.normalize().searchsorted(calendar)
     rows = np.unique(np.maximum(rows, first))

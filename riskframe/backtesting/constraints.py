@@ -153,7 +153,7 @@ def _band(name: str, row: np.ndarray, bounds: Bounds) -> Linear:
 
 
 def _named(name: str, value: Any) -> str:
-    return f"{name} = {value:g}" if np.isscalar(value) else name
+    return f"{name} = {value:g}" if isinstance(value, int | float) else name
 
 
 def _check_bounds(kind: str, bounds: Any, known: Any) -> None:

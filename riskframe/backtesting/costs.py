@@ -16,6 +16,7 @@ from riskframe.backtesting.inputs import (
 )
 from riskframe.backtesting.past import History
 from riskframe.data import loading
+from riskframe.data.states import GRACE
 from riskframe.errors import DataError, OptionError, SolverError, listed
 
 #: Market impact uses the mean volume, and the volatility, of this many latest dates.
@@ -32,6 +33,7 @@ class Costs:
     capital: float | None = None
     impact: float | None = None
     delisting_return: float = 0.0
+    grace: int = GRACE
     cash_rate: Data = 0.0
     cash_returns: Data = None
 
@@ -43,6 +45,8 @@ class Costs:
         check_range("capital", self.capital, 1)
         check_range("impact", self.impact, 0)
         check_range("delisting_return", self.delisting_return, -1, 10, "Write -30% as -0.3.")
+        check_range("grace", self.grace, 0)
+        self.cash_rate = 0.0 if self.cash_rate is None else self.cash_rate
         if not isinstance(self.cash_rate, int | float | np.number):
             raise OptionError(
                 "cash_rate is one yearly rate. Give a series as cash_returns, "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,11 @@ import pandas as pd
 from riskframe.data import loading
 from riskframe.errors import DataError, OptionError, listed, suggest
 
-#: The annotation of an option that holds data. Its text is a path.
-Data = Path | Any
+#: The annotation of an option that holds data. Path marks its text as the name of a file.
+if TYPE_CHECKING:
+    Data = Any
+else:
+    Data = Path | Any
 
 
 def check_range(name: str, value: Any, low: float, high: float = np.inf, hint: str = "") -> None:

@@ -63,7 +63,7 @@ def keep_ledger(
     """Run from the first order up to the row ``stop``, or to ruin."""
     history, broker = planner.history, planner.broker
     held = np.zeros(len(history.assets))
-    first, order = _first_order(decider, decisions, held)
+    first, earliest = _first_order(decider, decisions, held)
     # The record opens before the first trade, so that its cost is part of a return.
     opening = max(0, min(first, first + lag - 1))
     if np.isnan(interest[opening + 1 : stop]).any():
@@ -72,7 +72,7 @@ def keep_ledger(
     weights = np.zeros((stop - opening, len(held)))
     entries = np.zeros((stop - opening, len(ENTRIES)))
     events = []
-    due: dict[int, Order | None] = {first + lag: order}
+    due: dict[int, Order | None] = {first + lag: earliest}
     deciding = set(decisions[decisions > first].tolist())
     returns, priced = history.array("returns"), history.tradable
     complete = priced.all(axis=1).tolist()

@@ -43,7 +43,7 @@ class Decider:
         """The order made at one close, if any."""
         history = self._history
         investable, unseen = history.investable[row], history.halted[row]
-        count = np.count_nonzero(investable)
+        count = int(np.count_nonzero(investable))
         if not (count or self._names_assets):
             return None
         try:
@@ -90,7 +90,7 @@ class Decider:
         """Where the labels are among the model's. A table gives the same ones every time."""
         if self._labels is None or not self._labels[0].is_(labels):
             assets = self._history.assets
-            columns = assets.get_indexer(labels)
+            columns = assets.get_indexer(labels if labels.dtype.kind == "O" else labels.map(str))
             if (columns < 0).any():
                 where = f"the weights of {self.name!r} on {self._history.dates[row]:%Y-%m-%d}"
                 check_assets(where, labels[columns < 0], assets)

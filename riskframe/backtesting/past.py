@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskframe.data.states import State
+from riskframe.data.states import GRACE, State, listing_states
 from riskframe.errors import DataError, OptionError
 from riskframe.risk.form import FactorForm, forecasts
 
@@ -25,7 +25,9 @@ def check_model(model: object) -> None:
 class History:
     """A model's (date, asset) arrays in memory, and its cubes on demand."""
 
-    def __init__(self, model: xr.Dataset) -> None:
+    def __init__(self, model: xr.Dataset, grace: int = GRACE) -> None:
+        if model["loadings"].dims[:2] != ("date", "asset"):
+            model = model.transpose("date", "asset", ...)
         self.model = model
         self.dates = pd.DatetimeIndex(model.get_index("date"))
         self.assets = model.get_index("asset")
@@ -35,6 +37,8 @@ class History:
         self._arrays: dict[str, np.ndarray] = {}
         self._block: tuple[int, xr.Dataset] | None = None
         state = model["state"].to_numpy()
+        if grace != GRACE:
+            state = listing_states(self.array("returns"), grace)
         self.tradable = state == np.int8(State.TRADING)
         self.halted = state == np.int8(State.HALTED)
         self.gone = state == np.int8(State.GONE)

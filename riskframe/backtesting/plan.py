@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial, update_wrapper
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ from riskframe.backtesting.targets import Planner
 from riskframe.errors import DataError, OptionError, suggest
 from riskframe.options import construct, parameters
 from riskframe.registry import Registry, name_of
+
+T = TypeVar("T")
 
 #: The strategy that a table, a mapping or a file of weights is given to.
 GIVEN_WEIGHTS = "target_weights"
@@ -60,6 +62,8 @@ class Settings:
                 raise OptionError(f"end ({self.end:%Y-%m-%d}) must be later than start.")
         if self.benchmark is not None and self.benchmark_returns is not None:
             raise OptionError("Give benchmark or benchmark_returns, not both.")
+        if _is_dated_series(self.benchmark):
+            self.benchmark, self.benchmark_returns = None, self.benchmark
         self.benchmark_returns = dated_returns("benchmark_returns", self.benchmark_returns)
 
 
@@ -99,7 +103,7 @@ class Plan:
     def run(self, model: xr.Dataset) -> xr.Dataset:
         """The result on one model."""
         self.check(model)
-        history, strategy = History(model), self.strategy()
+        history, strategy = History(model, self.costs.grace), self.strategy()
         calendar, first = self._calendar(strategy), _first_row(history, strategy)
         tracked = compared = None
         if self.settings.benchmark_returns is not None:
@@ -175,6 +179,12 @@ class Plan:
         return rows[rows + lag < stop], stop
 
 
+def _is_dated_series(value: Any) -> bool:
+    if isinstance(value, xr.DataArray):
+        return value.dims == ("date",)
+    return isinstance(value, pd.Series) and isinstance(value.index, pd.DatetimeIndex)
+
+
 def _first_row(history: History, strategy: Any) -> int:
     """Where a strategy can begin: at the first forecast, unless it names its own assets."""
     if hasattr(strategy, "named_assets"):
@@ -191,11 +201,12 @@ def backtest(model: xr.Dataset, strategy: Any, **options: Any) -> xr.Dataset:
     target weights, or fixed weights by asset. Options that are not below go to the strategy.
 
     Calendar
-        ``rebalance`` ("daily", "weekly", "monthly", "quarterly", "yearly" or dates), ``lag``
-        (weights decided at t are traded at the close of t + lag; 1), ``start``, ``end``
+        ``rebalance`` ("daily", "weekly", "monthly", "quarterly", "yearly", a number of dates or
+        a list), ``lag`` (weights decided at t are traded at the close of t + lag; 1),
+        ``start``, ``end``
     Costs and cash
         ``cost_bps``, ``borrow_bps``, ``volumes`` with ``capital`` and ``impact``,
-        ``delisting_return``, ``cash_rate`` or ``cash_returns``
+        ``delisting_return``, ``grace``, ``cash_rate`` or ``cash_returns``
     Constraints
         ``long_only``, ``min_weight``, ``max_weight``, ``max_leverage``, ``max_turnover``,
         ``factor_bounds``, ``groups`` with ``group_bounds`` and ``ungrouped``,
@@ -217,17 +228,19 @@ def prepare(
     folder: Path | None = None,
 ) -> Plan:
     """Check a strategy and its options, and read their files, from ``folder`` if relative."""
-    given, files = dict(options or {}), []
-    if isinstance(strategy, Path | Mapping | pd.Series | pd.DataFrame | xr.DataArray) or (
-        type(strategy).__module__.startswith("polars")
-        or (isinstance(strategy, str) and Path(strategy).suffix)
-    ):
+    given = dict(options or {})
+    files: list[Path] = []
+    if isinstance(strategy, str):
+        registry = registry or Registry()
+        if Path(strategy).suffix and strategy not in registry.names("strategy"):
+            strategy = Path(strategy)
+    tables = Path | Mapping | pd.Series | pd.DataFrame | xr.DataArray
+    if isinstance(strategy, tables) or type(strategy).__module__.startswith("polars"):
         strategy, given = GIVEN_WEIGHTS, {"weights": strategy} | given
     if isinstance(strategy, str):
-        strategy = (registry := registry or Registry()).find("strategy", strategy).cls
+        strategy = (registry or Registry()).find("strategy", strategy).cls
     label, own = f"strategy {name_of(strategy)!r}", _own_options(strategy)
-    groups = [parameters(group) for group in (Settings, Costs, Constraints)]
-    shared = {name: parameter for group in groups for name, parameter in group.items()}
+    shared = parameters(Settings) | parameters(Costs) | parameters(Constraints)
     rest = dict(given)
     for name, value in given.items():
         if name in own and name in shared:
@@ -241,21 +254,30 @@ def prepare(
         annotation = (own | shared)[name].annotation
         if annotation is Path or Path in get_args(annotation):
             rest[name] = _located(name, value, folder, files)
-    settings, costs, constraints = (
-        construct(cls, {name: rest.pop(name) for name in group if name in rest}, "backtest")
-        for cls, group in zip((Settings, Costs, Constraints), groups, strict=True)
-    )
+    settings, costs = _take(Settings, rest), _take(Costs, rest)
+    constraints = _take(Constraints, rest)
     benchmark = None
     if settings.benchmark is not None:
         same = {"lag": settings.lag, "start": settings.start, "end": settings.end}
         same["delisting_return"] = costs.delisting_return
-        benchmark = prepare(settings.benchmark, same, registry, folder)
+        try:
+            benchmark = prepare(settings.benchmark, same, registry, folder)
+        except OptionError as error:
+            raise OptionError(
+                f"benchmark must be a strategy, or weights such as {{'SPY': 1}}. {error}"
+            ) from None
         files += benchmark.files
     elif constraints.max_tracking_error:
         raise OptionError("max_tracking_error needs a benchmark: a strategy, or weights.")
     return Plan(
         _maker(strategy, rest, label), settings, costs, constraints, benchmark, given, files
     )
+
+
+def _take(group: type[T], options: dict[str, Any]) -> T:
+    """Build one group of options, removing its own from ``options``."""
+    own = {name: options.pop(name) for name in parameters(group) if name in options}
+    return construct(group, own, "backtest")
 
 
 def _own_options(strategy: Any) -> dict[str, inspect.Parameter]:

@@ -16,7 +16,6 @@ from riskframe.backtesting.attribution import LEAST_COVERED, explain
 from riskframe.backtesting.ledger import Ledger
 from riskframe.backtesting.past import History
 from riskframe.backtesting.statistics import drawdown
-from riskframe.data.states import GRACE
 from riskframe.registry import name_of
 from riskframe.risk.tails import tail_multipliers
 
@@ -85,6 +84,8 @@ def describe(plan: Plan, strategy: Any, calendar: Calendar) -> dict[str, str]:
     when = "on given dates, or the next trading day after each"
     if isinstance(calendar, str):
         when = f"{calendar}, at the close of the first trading day of each period"
+    if isinstance(calendar, int):
+        when = f"every {calendar} trading days"
     later = f"the close {settings.lag} trading day{'s' * (settings.lag > 1)} later"
     cash = f"{costs.cash_rate:.2%} a year" if costs.cash_returns is None else "a given series"
     impact = "There is no market impact."
@@ -100,7 +101,7 @@ def describe(plan: Plan, strategy: Any, calendar: Calendar) -> dict[str, str]:
         f"the drifted holdings. Shorts pay {_rate(costs.borrow_bps)} a year. {impact}",
         "cash": f"Cash earns, and borrowing costs, {cash}.",
         "halts": "An asset with no price is not traded, and its order lapses. After more than "
-        f"{GRACE} such dates it goes to cash at its last price, with a delisting return of "
+        f"{costs.grace} such dates it goes to cash at its last price, with a delisting return of "
         f"{costs.delisting_return:.0%}.",
         "turnover": "Turnover counts purchases and sales, including the first purchase.",
         "returns": "Yearly returns are compound. The Sharpe ratio uses net returns above cash, and "

@@ -1,5 +1,6 @@
 """A convex problem in standard form, and the solvers that take it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -35,7 +36,9 @@ class Program:
         just short of a tight tolerance, so looser ones follow.
         """
         statuses = []
-        attempts = [partial(self._clarabel, tolerance) for tolerance in (1e-9, 1e-8, 1e-7)]
+        attempts: list[Callable] = [
+            partial(self._clarabel, tolerance) for tolerance in (1e-9, 1e-8, 1e-7)
+        ]
         for attempt in attempts if self.cones else [self._piqp, attempts[1]]:
             status, solution = attempt()
             if status in SOLVED:

@@ -158,7 +158,7 @@ def events(result: xr.Dataset) -> pd.DataFrame:
     return table.assign(date=pd.to_datetime(table["date"]))
 
 
-def _named(results: Results) -> Mapping[str, xr.Dataset]:
+def _named(results: Any) -> Mapping[str, xr.Dataset]:
     if isinstance(results, xr.Dataset):
         results = {results.attrs.get("strategy", ""): results}
     if (

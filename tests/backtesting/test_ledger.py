@@ -130,6 +130,15 @@ def test_a_name_that_leaves_is_held_to_the_end():
     assert not held.iloc[11:].any()
 
 
+def test_a_longer_grace_sits_out_a_long_halt():
+    model = small_model(A=[0, *[np.nan] * 15, 0.5, 0, 0, 0])
+    book = orders({100: {"A": 1.0}})
+    assert rf.backtest(model, book, lag=0)["nav"][-1] == 1
+    patient = rf.backtest(model, book, lag=0, grace=15)
+    assert patient["nav"][-1] == 1.5
+    assert_allclose(patient["attribution"].sum("part"), patient["returns"], atol=1e-12)
+
+
 def test_ruin_ends_the_run():
     model = small_model(A=[0, 0.1, 1.5, *[0] * 17])
     result = rf.backtest(model, orders({100: {"A": -1.0}}), lag=0, borrow_bps=100)
@@ -171,6 +180,7 @@ def test_volumes_that_are_zero_stop_a_trade_and_missing_ones_are_an_error():
     ("rebalance", "expected"),
     [
         ("monthly", ["2015-06-10", "2015-07-01", "2015-08-03", "2015-09-01", "2015-10-01"]),
+        (50, ["2015-06-10", "2015-08-19", "2015-10-28"]),
         ("quarterly", ["2015-06-10", "2015-07-01", "2015-10-01"]),
         (["2015-07-04", "2015-07-05", "2015-09-09", "2030-01-01"], ["2015-07-06", "2015-09-09"]),
     ],

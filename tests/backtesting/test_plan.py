@@ -87,6 +87,25 @@ def test_returns_are_not_a_model_and_an_array_is_not_a_strategy():
         rf.backtest(complete_model(), np.ones(30))
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        lambda weights: weights.iloc[::-1, ::-1].tz_localize("Asia/Tokyo"),
+        lambda weights: weights.stack(),
+        lambda weights: 100 * weights,
+        lambda weights: weights.assign(UNUSED=0.0),
+        lambda weights: weights.reindex(signal().index),
+    ],
+)
+def test_spellings_of_a_table_give_one_result(spelling):
+    model = complete_model()
+    xr.testing.assert_allclose(rf.backtest(model, spelling(table())), rf.backtest(model, table()))
+
+
+def test_large_weights_in_memory_are_taken_as_they_are():
+    assert rf.backtest(complete_model(), 30 * table())["leverage"][1] == pytest.approx(30)
+
+
 def test_a_function_takes_options():
     def one_asset(past, asset, weight=1.0):
         return {asset: weight}

@@ -88,7 +88,7 @@ def test_a_benchmark_may_be_weights_or_returns():
     model = complete_model()
     by_weights = rf.backtest(model, "equal_weight", benchmark={"A003": 1})
     series = model["returns"].sel(asset="A003").to_series()
-    by_returns = rf.backtest(model, "equal_weight", benchmark_returns=series)
+    by_returns = rf.backtest(model, "equal_weight", benchmark=series)
     xr.testing.assert_allclose(by_weights["benchmark_returns"], by_returns["benchmark_returns"])
     itself = rf.backtest(model, "equal_weight", benchmark="equal_weight", rebalance="weekly")
     assert_allclose(itself["benchmark_returns"], itself["returns"])

@@ -1,8 +1,9 @@
 """Strategies that follow the user's own table. Each reads only the latest row up to the date."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -13,12 +14,27 @@ if TYPE_CHECKING:
 
 
 class TargetWeights:
-    """Given weights: a (date, asset) table, traded on its own dates, or one fixed set."""
+    """Given weights: a (date, asset) table, traded on its own dates, or one fixed set.
+
+    ``values`` says what the numbers are, where their size leaves that open. In memory, numbers
+    that could be nothing else are taken as weights, however large.
+    """
 
     name = "target_weights"
 
-    def __init__(self, weights: Path | Any) -> None:
-        self._rows = _Rows(weights, rf.load_weights, rf.load_holdings)
+    def __init__(
+        self, weights: Path | Any, values: Literal["weights", "percent", "money"] | None = None
+    ) -> None:
+        def read(values: str | None) -> _Rows:
+            loaders = (partial(load, values=values) for load in (rf.load_weights, rf.load_holdings))
+            return _Rows(weights, *loaders)
+
+        try:
+            self._rows = read(values)
+        except rf.DataError:
+            if values or isinstance(weights, str | Path):
+                raise
+            self._rows = read("weights")
         self._rows.drop_unused()
         self.rebalance = self._rows.dates
         self.named_assets = self._rows.assets
@@ -63,6 +79,8 @@ class _Rows:
     """A table of numbers by asset, with dates or without. Runs can share it."""
 
     def __init__(self, source: Any, load_dated: Any, load_fixed: Any) -> None:
+        if getattr(getattr(source, "index", None), "nlevels", 1) == 2 and source.ndim == 1:
+            source = source.rename("weight").rename_axis(["date", "asset"]).reset_index()
         if isinstance(source, dict) or getattr(source, "ndim", 2) == 1:
             table = load_fixed(source)
         else:
@@ -95,4 +113,6 @@ class _Rows:
 
 
 def _numbers(source: Any) -> "pd.Series":
+    if hasattr(source, "fillna"):
+        source = source.fillna(0)
     return rf.load_holdings(source, values="weights")
