@@ -59,6 +59,8 @@ class Market(Protocol):
         Only a market with this method can serve in a stress test.
     ``check_fit()``
         Raises if the options make no sense for a fitted market. It runs before any long work.
+    ``stress_defaults``
+        A dict of options whose defaults are different in a stress test.
     ``details``
         A dict of numbers or text that say how the market was fitted, for the report.
     ``study``

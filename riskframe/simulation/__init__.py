@@ -2,7 +2,8 @@
 
 from riskframe.contracts.market import Anchor, Paths, Truth
 from riskframe.simulation.anchoring import anchor_at, check_fittable, fit_market
-from riskframe.simulation.dataset import simulate, true_forecasts
+from riskframe.simulation.choices import by_label, fit_options
+from riskframe.simulation.dataset import labels_of, path_dates, simulate, true_forecasts
 from riskframe.simulation.paths import (
     MOST_DAYS,
     WORST_RETURN,
@@ -19,12 +20,16 @@ __all__ = [
     "Paths",
     "Truth",
     "anchor_at",
+    "by_label",
     "check_count",
     "check_fittable",
     "draw",
     "fit_market",
+    "fit_options",
     "generators",
+    "labels_of",
     "path_blocks",
+    "path_dates",
     "simulate",
     "true_forecasts",
 ]

@@ -12,7 +12,7 @@ from riskframe.errors import LimitError, OptionError, PluginError
 from riskframe.executors import Workers, check_workers, run_tasks
 from riskframe.progress import progress
 from riskframe.registry import name_of, resolve
-from riskframe.risk.exchange import row_of
+from riskframe.risk.exchange import as_date, row_of
 from riskframe.risk.form import FactorForm
 from riskframe.simulation.anchoring import anchor_at, fit_market
 from riskframe.simulation.paths import MOST_DAYS, check_count, draw, path_blocks
@@ -62,15 +62,10 @@ def simulate(
     if model is not None:
         chosen = fit_market(chosen, anchor_at(model, row_of(model)))
         per_year = model.attrs["periods_per_year"]
-        start = start or model["date"].values[-1] + np.timedelta64(1, "D")
-    dates = _dates(start or "2000-01-03", days, per_year)
+    dates = path_dates(days, start, model)
     numbers = range(first_path, first_path + paths)
     result = _ensemble(chosen, days, seed, numbers, workers)
-    labels = getattr(chosen, "labels", None)
-    if labels is None:
-        count = result.sizes["asset"]
-        labels = [f"A{number:0{max(3, len(str(count - 1)))}}" for number in range(count)]
-    labels = np.array([str(label) for label in labels], dtype=object)
+    labels = labels_of(chosen, result.sizes["asset"])
     result = result.assign_coords(path=np.array(numbers), date=dates, asset=labels)
     if "covariance" in result:
         result = result.assign_coords(other_asset=labels)
@@ -91,7 +86,21 @@ def true_forecasts(path: xr.Dataset, rows: int | slice | np.ndarray) -> FactorFo
     )
 
 
-def _dates(start: Any, days: int, per_year: int) -> pd.DatetimeIndex:
+def labels_of(market: Market, assets: int) -> np.ndarray:
+    """The names of a market's assets."""
+    names = getattr(market, "labels", None)
+    if names is None:
+        names = [f"A{number:0{max(3, len(str(assets - 1)))}}" for number in range(assets)]
+    return np.array([str(name) for name in names], dtype=object)
+
+
+def path_dates(days: int, start: Any = None, model: xr.Dataset | None = None) -> pd.DatetimeIndex:
+    """Business days from ``start``, or dates that carry on from a model at its own frequency."""
+    per_year = 252 if model is None else model.attrs["periods_per_year"]
+    if start is None:
+        start = "2000-01-03" if model is None else model["date"].values[-1] + np.timedelta64(1, "D")
+    else:
+        start = as_date(start)
     step = {1: "YE", 4: "QE", 12: "ME", 52: "W-FRI", 365: "D"}.get(per_year, "B")
     try:
         return pd.date_range(start, periods=days, freq=step, normalize=True, unit="ns")
@@ -112,8 +121,8 @@ def _ensemble(market: Market, days: int, seed: int, numbers: range, workers: Wor
     returns[:1], truths = first.returns, [(1, first.truth)]
     blocks = path_blocks(numbers[1:], first.returns.size)
     task = partial(draw, market, days, seed)
-    drawn = progress(run_tasks(task, blocks, workers, count=len(blocks)), "Simulating", len(blocks))
-    for made, block in zip(drawn, blocks, strict=True):
+    drawn = run_tasks(task, blocks, workers, count=len(blocks), threads=True)
+    for made, block in zip(progress(drawn, "simulate", len(blocks)), blocks, strict=True):
         returns[block.start - numbers.start : block.stop - numbers.start] = made.returns
         truths.append((len(block), made.truth))
     result = xr.Dataset({"returns": (("path", "date", "asset"), returns)})

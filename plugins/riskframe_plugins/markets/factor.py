@@ -36,15 +36,26 @@ class Dynamics:
     ) -> Paths:
         """Factors share their tails and the first one's volatility, unless ``independent``."""
         assets, factors = structure.loadings.shape[-2:]
-        drivers = factors if independent else 1
         shocks = np.stack([rng.standard_normal((days, factors)) for rng in generators])
-        if np.isfinite(self.tails):
-            mixing = np.stack([rng.chisquare(self.tails, (days, drivers)) for rng in generators])
-            shocks *= np.sqrt((self.tails - 2) / mixing)
-        variance = self._variance(shocks[..., :drivers])
+        scale, variance = self.scales(shocks if independent else shocks[..., :1], generators)
         noise = student_noise(self.tails, (days, assets), generators)
         own = np.ones((1, 1, 1)) if independent else variance
-        return structure.paths(shocks * np.sqrt(variance), noise, variance, own)
+        return structure.paths(shocks * scale, noise, variance, own)
+
+    def scales(
+        self, drivers: np.ndarray, generators: Sequence[np.random.Generator]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What turns (path, day, driver) Gaussian shocks into these, and the variance h."""
+        mixing = np.ones_like(drivers)
+        if np.isfinite(self.tails):
+            draws = np.stack([rng.chisquare(self.tails, drivers.shape[1:]) for rng in generators])
+            mixing = np.sqrt((self.tails - 2) / draws)
+        variance = self._variance(drivers * mixing)
+        return mixing * np.sqrt(variance), variance
+
+    @property
+    def details(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if np.isfinite(value)}
 
     def _variance(self, shocks: np.ndarray) -> np.ndarray:
         news = shocks**2 * (1 - self.asymmetry * np.sign(shocks)) - 1
@@ -72,7 +83,10 @@ def student_noise(
 
 
 def estimate_dynamics(returns: np.ndarray) -> Dynamics:
-    """The dynamics of one series, by maximum likelihood."""
+    """The dynamics of one series, by maximum likelihood.
+
+    Persistence is capped: nearer to 1, a few wild paths would carry the variance of all the rest.
+    """
     returns = returns[~np.isnan(returns)]
     if len(returns) < LEAST_DAYS or not returns.std():
         return Dynamics()
@@ -88,7 +102,7 @@ def estimate_dynamics(returns: np.ndarray) -> Dynamics:
     return Dynamics(
         tails=max(tails, 4.0),
         reaction=reaction,
-        persistence=min(reaction + beta, 0.995),
+        persistence=min(reaction + beta, Dynamics.persistence),
         asymmetry=float(np.clip(gamma / 2 / max(reaction, 1e-9), -1, 1)),
     )
 
@@ -128,7 +142,7 @@ class FittedFactorMarket:
 
     @property
     def details(self) -> dict[str, float]:
-        return {name: value for name, value in asdict(self.dynamics).items() if np.isfinite(value)}
+        return self.dynamics.details
 
     def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
         return self.dynamics.paths(self.structure, days, generators)

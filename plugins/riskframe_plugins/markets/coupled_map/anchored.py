@@ -21,10 +21,17 @@ from riskframe_plugins.markets.coupled_map.network import (
     schedule,
     to_return,
 )
+from riskframe_plugins.markets.factor import Dynamics, estimate_dynamics
+from riskframe_plugins.markets.history import market_returns, recent
 
 
 def anchored(
-    anchor: Anchor, clusters: int | None, coupling: Any, delta: float, feedback: bool
+    anchor: Anchor,
+    clusters: int | None,
+    coupling: Any,
+    delta: float,
+    feedback: bool,
+    clustered: bool,
 ) -> "AnchoredNetwork":
     """Write the forecast as D^½ (I + U (Λ − I) Uᵀ) D^½, and take U's leading columns as C's null
     space: by default, those that a year of returns would tell from noise.
@@ -45,6 +52,7 @@ def anchored(
     explained = (directions[:, :clusters] ** 2 @ strengths[:clusters]) * form.specific / variance
     explained = explained.clip(0, 1)
     today = matching_coupling(explained.mean(), clusters, assets)
+    market = np.sqrt(strengths) * (spread @ directions)
     return AnchoredNetwork(
         labels=anchor.assets[anchor.wanted],
         network=Network(np.ascontiguousarray(directions[None, :, :clusters]), delta),
@@ -56,6 +64,8 @@ def anchored(
         today=today,
         coupling=today if coupling is None else coupling,
         feedback=feedback,
+        dynamics=estimate_dynamics(market_returns(recent(anchor))) if clustered else None,
+        market=market / (np.linalg.norm(market) or 1),
     )
 
 
@@ -77,7 +87,11 @@ class AnchoredNetwork:
     explained: np.ndarray  #: (asset): the share of variance that is in the null space today
     today: float
     coupling: Any
+    #: Whether the maps see the shocked coupling. If not, all shocks share today's orbit.
     feedback: bool
+    #: The tails and clustered volatility that scale each day, as in the factor market.
+    dynamics: Dynamics | None
+    market: np.ndarray  #: (term): the direction of the average asset, which drives them
 
     @property
     def details(self) -> dict[str, float]:
@@ -85,7 +99,7 @@ class AnchoredNetwork:
             "coupling_today": self.today,
             "clusters": self.network.basis.shape[-1],
             "explained_today": float(self.explained.mean()),
-        }
+        } | (self.dynamics.details if self.dynamics else {})
 
     def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
         couplings = schedule(self.coupling, days)[:, None]
@@ -101,8 +115,13 @@ class AnchoredNetwork:
         returns = (scores * (sizes - b)) @ held.T
         returns += b * shocks.take(self.wanted, axis=-1)
         returns *= scale
-        truth = Truth(scale[..., None] * held, scores * sizes, sizes**2 - b**2, (b * scale) ** 2)
-        return Paths(returns, truth)
+        factors, variance = scores * sizes, np.ones(1)
+        if self.dynamics:
+            daily, variance = self.dynamics.scales(scores @ self.market[:, None], generators)
+            returns *= daily
+            factors *= daily
+        common, own = (sizes**2 - b**2) * variance, (b * scale) ** 2 * variance
+        return Paths(returns, Truth(scale[..., None] * held, factors, common, own))
 
     def _shocks(
         self, couplings: Any, days: int, generators: Sequence[np.random.Generator]

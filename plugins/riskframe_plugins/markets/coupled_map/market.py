@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import MinLen
@@ -34,6 +34,9 @@ class CoupledMap:
 
     name = "coupled_map"
     study = Study
+    #: The network's factors are all but Gaussian. Beside stresses on the factor market, a coupling
+    #: shock would then look milder than no shock at all.
+    stress_defaults: ClassVar = {"clustered": True}
     clusters: Count | None = None
     cluster_size: Count = 10
     coupling: Coupling | Annotated[list[Coupling], MinLen(1)] | None = None
@@ -42,6 +45,7 @@ class CoupledMap:
     delta: Delta = 0.011
     rotate: bool = True
     feedback: bool = False
+    clustered: bool = False
 
     def __post_init__(self) -> None:
         clusters = self.clusters or CLUSTERS
@@ -51,6 +55,8 @@ class CoupledMap:
             check_chaotic(np.atleast_1d(self.coupling), self.delta, self.cluster_size)
 
     def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
+        if self.clustered:
+            raise rf.OptionError("clustered takes its dynamics from a model, so it needs one.")
         couplings = schedule(COUPLING if self.coupling is None else self.coupling, days)[:, None]
         check_chaotic(couplings[:, 0], self.delta, self.cluster_size)
         basis = null_space(self.clusters or CLUSTERS, self.cluster_size, self.rotate, generators)
@@ -77,4 +83,6 @@ class CoupledMap:
 
     def fit(self, anchor: Anchor) -> AnchoredNetwork:
         """Anchor the network to the user's market. With no ``coupling``, it stays at today's."""
-        return anchored(anchor, self.clusters, self.coupling, self.delta, self.feedback)
+        return anchored(
+            anchor, self.clusters, self.coupling, self.delta, self.feedback, self.clustered
+        )

@@ -118,8 +118,8 @@ def check_chaotic(couplings: np.ndarray, delta: float, cluster_size: int) -> Non
     kept = np.maximum(1 - couplings, abs(1 - 2 * couplings) * (cluster_size > 1))
     if kept.min() <= delta:
         raise rf.OptionError(
-            f"With delta = {delta:g} and coupling = {couplings[kept.argmin()]:g} the network is not "
-            "chaotic, and its paths would come to rest. Lower delta or the coupling."
+            f"With delta = {delta:g} and coupling = {couplings[kept.argmin()]:g} the network is "
+            "not chaotic, and its paths would come to rest. Lower delta or the coupling."
         )
 
 

@@ -1,0 +1,104 @@
+"""A historical episode, replayed on today's holdings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from riskframe.backtesting.episodes import Episode
+from riskframe.errors import DataError
+from riskframe.executors import Workers
+from riskframe.risk.form import FactorForm
+from riskframe.stresses.limits import breaches, measures
+from riskframe.stresses.setting import Options, Outcome, Portfolio, implied_terms
+
+#: In finding a day's factor returns, no asset counts for more than this many typical moves.
+_LARGEST = 8.0
+
+
+def episode_rows(model: xr.Dataset, episode: Episode) -> slice | None:
+    """The episode's positions on the model's date axis, or None unless the data spans all of it."""
+    dates = model.get_index("date")
+    ends = np.array([episode.start, dates[0], dates[-1], episode.end], dtype="datetime64[D]")
+    # One period of slack lets an episode start or end on a holiday.
+    if np.busday_count(ends[::2], ends[1::2]).max() > -(-252 // model.attrs["periods_per_year"]):
+        return None
+    rows = dates.slice_indexer(episode.start, episode.end)
+    return rows if rows.start < rows.stop else None
+
+
+def known_days(span: np.ndarray) -> np.ndarray:
+    """(day, asset): the days that a return covers, unless it reaches back before the first row."""
+    known, left = np.empty(span.shape, dtype=bool), np.zeros(span.shape[1], dtype=int)
+    for day in reversed(range(len(span))):
+        left = np.where((span[day] > 0) & (span[day] <= day + 1), span[day], left - 1)
+        known[day] = left > 0
+    return known
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Each asset's own returns. Where it has none, today's loadings times the factor returns that
+    the other assets' returns imply for that day.
+    """
+
+    kind = "episode"
+    episode: Episode
+
+    def check(self, model: xr.Dataset) -> slice:
+        rows, dates, episode = (
+            episode_rows(model, self.episode),
+            model.get_index("date"),
+            self.episode,
+        )
+        if rows is None:
+            raise DataError(
+                f"The episode {episode.name!r} needs returns from {episode.start:%Y-%m-%d} to "
+                f"{episode.end:%Y-%m-%d}. The model's run from {dates[0]:%Y-%m-%d} to "
+                f"{dates[-1]:%Y-%m-%d}, on trading days."
+            )
+        return rows
+
+    def run(self, portfolio: Portfolio, options: Options, workers: Workers) -> Outcome:
+        anchor, held = portfolio.anchor, portfolio.anchor.wanted
+        past = portfolio.model[["returns", "span"]].isel(date=self.check(portfolio.model)).load()
+        past = past.reindex(asset=anchor.assets, fill_value={"span": 0})
+        dates, span, form = past.get_index("date"), past["span"].values, anchor.forecast
+        known = known_days(span)
+        # In a halt the position keeps its last price, and the whole move comes at its end.
+        returns = np.where(known & (span > 0), past["returns"].values, 0.0)
+        for day in np.flatnonzero(~known.all(axis=1)):
+            seen = span[day] == 1
+            if not seen.any() and not known[day].any():
+                raise DataError(
+                    f"The episode {self.episode.name!r} cannot be replayed: none of today's assets "
+                    f"has a return on {dates[day]:%Y-%m-%d}."
+                )
+            terms = _robust_terms(form, returns[day], seen)
+            returns[day, ~known[day]] = (form.loadings[~known[day]] @ terms).clip(-1)
+        moves = np.cumprod(1 + returns, axis=0) - 1
+        gains = np.append(0, moves[:, held] @ portfolio.weights)
+        worst, proxied = measures(gains), 1 - known[:, held].mean(axis=0)
+        text = f"The returns from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}, on today's holdings."
+        if proxied.any():
+            share = proxied @ abs(portfolio.weights) / abs(portfolio.weights).sum()
+            text += (
+                f" Factor proxies stand in for {share:.1%} of the returns, by weight, in "
+                f"{np.count_nonzero(proxied)} of the holdings."
+            )
+        return Outcome(
+            text,
+            moves[-1, held],
+            _robust_terms(form, moves[-1], known.any(axis=0)),
+            gains[:, None],
+            breaches(options.levels, worst).astype(float),
+            {"drawdown": worst["drawdown"], "proxied": proxied},
+        )
+
+
+def _robust_terms(form: FactorForm, move: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The term returns that the ``seen`` assets imply, where one bad quote cannot set them."""
+    spread = np.sqrt(form.diagonal())
+    sizes = abs(move / spread)[seen & (move != 0)]
+    bound = _LARGEST * spread * (np.median(sizes) if len(sizes) else 0)
+    return implied_terms(form.only(seen), move.clip(-bound, bound))

@@ -1,0 +1,196 @@
+"""`survival`: fitting a model and trading strategies on every path of a market."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskframe import backtesting, fitting
+from riskframe.contracts.market import Market
+from riskframe.errors import OptionError, RiskframeError
+from riskframe.executors import Workers, check_workers, run_tasks
+from riskframe.progress import progress
+from riskframe.registry import Registry, name_of, resolve
+from riskframe.risk.exchange import row_of
+from riskframe.simulation import (
+    anchor_at,
+    by_label,
+    check_count,
+    draw,
+    fit_market,
+    fit_options,
+    labels_of,
+    path_dates,
+)
+from riskframe.stresses.limits import FAN, Limit, as_limits, breaches, frequency_error, measures
+from riskframe.stresses.results import labels
+
+_OUTCOMES = ["net_return", "volatility", "sharpe", "turnover", "bias", "ruined"]
+
+
+def survival(
+    market: Any,
+    strategies: Any,
+    *,
+    model: xr.Dataset | None = None,
+    workers: Workers = None,
+    **options: Any,
+) -> xr.Dataset:
+    """The spread of each strategy's outcomes, when it is fitted and traded on every path.
+
+    ``strategies`` is one strategy, a list, or ``{label: {"strategy": name, **backtest options}}``.
+    With a ``model``, the market is fitted to it and each path carries on from its real returns.
+    The options are those of `prepare_survival` and the market's own.
+    """
+    return prepare_survival(market, strategies, **options).run(model, workers)
+
+
+def prepare_survival(
+    market: Any,
+    strategies: Any,
+    registry: Registry | None = None,
+    folder: Path | None = None,
+    *,
+    days: int = 756,
+    history: int = 260,
+    paths: int = 50,
+    seed: int = 0,
+    fit: Mapping[str, Any] | None = None,
+    limits: Any = None,
+    **market_options: Any,
+) -> "Survival":
+    """Check a survival test. Trading runs for ``days``, after ``history`` days to fit on."""
+    check_count("days", days, least=5, most=25_200)
+    check_count("history", history, least=5, most=25_200)
+    check_count("paths", paths, most=100_000)
+    check_count("paths times days", paths * days, most=50_000_000)
+    check_count("seed", seed, least=0)
+    if isinstance(market, str):
+        market = (registry or Registry()).find("market", market).cls
+    plans = {}
+    for label, table in by_label(strategies, "strategy").items():
+        if table.keys() & {"start", "end"}:
+            raise OptionError(
+                f"The strategy {label!r} trades all of each path: drop start and end."
+            )
+        plans[label] = backtesting.prepare(table.pop("strategy"), table, registry, folder)
+    fitter, chosen = fit_options(fit, registry), resolve("market", market, market_options)
+    return Survival(chosen, plans, fitter, as_limits(limits), days, history, paths, seed)
+
+
+@dataclass(frozen=True)
+class Survival:
+    """A survival test that has been checked and not yet run."""
+
+    market: Market
+    plans: dict[str, backtesting.Plan]
+    fit: dict[str, Any]
+    limits: list[Limit]
+    days: int
+    history: int
+    paths: int
+    seed: int
+
+    def run(self, model: xr.Dataset | None = None, workers: Workers = None) -> xr.Dataset:
+        """Run every path, as one task each."""
+        check_workers(workers)
+        market, past, fit = self.market, None, self.fit
+        if model is None:
+            dates = path_dates(self.history + self.days)
+        else:
+            anchor = anchor_at(model, row_of(model))
+            market, dates = fit_market(market, anchor), path_dates(self.days, model=model)
+            past = anchor.history["returns"][-self.history :].to_pandas()
+            fit = {"periods_per_year": int(model.attrs["periods_per_year"])} | fit
+        task = partial(self._trade, market, past, dates, fit)
+        results = run_tasks(task, range(self.paths), workers, count=self.paths)
+        gains, figures = (
+            np.stack(part, axis=1)
+            for part in zip(*progress(results, "survival", self.paths), strict=True)
+        )
+        worst, by_path, by_limit = measures(gains), ("strategy", "path"), ("strategy", "limit")
+        breached = breaches(self.limits, worst).mean(axis=1)
+        variables = {
+            "total_return": (by_path, gains[..., -1]),
+            "max_drawdown": (by_path, worst["drawdown"]),
+            **{name: (by_path, figures[..., column]) for column, name in enumerate(_OUTCOMES)},
+            "fan": (
+                ("strategy", "day", "quantile"),
+                np.moveaxis(np.quantile(gains, FAN, 1), 0, -1),
+            ),
+            "breach_probability": (by_limit, breached),
+            "breach_error": (by_limit, frequency_error(breached, self.paths)),
+        }
+        coords = {
+            "strategy": labels(self.plans),
+            "path": np.arange(self.paths),
+            "day": np.arange(self.days + 1),
+            "quantile": FAN,
+            "limit": labels(limit.label for limit in self.limits),
+        }
+        attrs = {name: int(getattr(self, name)) for name in ("days", "paths", "seed")}
+        about = {"market": name_of(self.market), "anchored": model is not None}
+        return xr.Dataset(variables, coords, about | attrs)
+
+    def _trade(
+        self,
+        market: Market,
+        past: pd.DataFrame | None,
+        dates: pd.DatetimeIndex,
+        fit: dict[str, Any],
+        number: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One path's (strategy, day) cumulative returns and (strategy, outcome) figures."""
+        values = draw(market, len(dates), self.seed, range(number, number + 1)).returns[0]
+        returns = pd.DataFrame(values, dates, labels_of(market, values.shape[1]))
+        if past is not None:
+            returns = pd.concat([past[returns.columns], returns])
+        traded = returns.index[-self.days - 1 :]
+        model, results = fitting.fit(returns, **fit), {}
+        for label, plan in self.plans.items():
+            # Decide early enough to hold the positions from the path's first day.
+            start = returns.index[max(len(returns) - len(traded) - plan.settings.lag, 0)]
+            if model["specific_variance"].sel(date=slice(start))[-1:].isnull().all():
+                raise OptionError(
+                    f"The model has no forecast within the {len(returns) - self.days} days before "
+                    "trading starts. Raise history, or fit with a shorter window."
+                )
+            try:
+                started = replace(plan, settings=replace(plan.settings, start=start))
+                results[label] = started.run(model)
+            except RiskframeError as error:
+                raise type(error)(f"The strategy {label!r}, on path {number}: {error}") from error
+        gains = [
+            result["nav"].to_series().reindex(traded[1:], method="ffill").fillna(1).to_numpy() - 1
+            for result in results.values()
+        ]
+        table = backtesting.summary(results, common=False)
+        table["ruined"] = [bool(result.attrs["ruined"]) for result in results.values()]
+        return np.pad(gains, [(0, 0), (1, 0)]), table[_OUTCOMES].to_numpy(float)
+
+
+def survival_table(result: xr.Dataset) -> pd.DataFrame:
+    """One row for each strategy: the spread of its outcomes, and the chance of each bad one."""
+
+    def quantile(name: str, level: float) -> pd.Series:
+        return result[name].to_pandas().quantile(level, axis=1)
+
+    table = pd.DataFrame(
+        {
+            "return_5%": quantile("total_return", 0.05),
+            "median_return": quantile("total_return", 0.5),
+            "return_95%": quantile("total_return", 0.95),
+            "median_volatility": quantile("volatility", 0.5),
+            "median_sharpe": quantile("sharpe", 0.5),
+            "median_drawdown": quantile("max_drawdown", 0.5),
+            "drawdown_95%": quantile("max_drawdown", 0.95),
+            "loss_probability": (result["total_return"] < 0).mean("path").to_series(),
+            "ruin_probability": result["ruined"].mean("path").to_series(),
+        }
+    )
+    return table.join(result["breach_probability"].to_pandas())

@@ -1,0 +1,77 @@
+"""Charts that travel inside a study's dataset, so that a report can draw any market's study."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+_ARRAYS = ("x", "y", "error", "z")
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One series of a chart. A heatmap's ``z`` has the shape (len(y), len(x))."""
+
+    name: str
+    style: Literal["line", "dashed", "markers", "bars", "heatmap"]
+    x: Any
+    y: Any
+    error: Any = None
+    z: Any = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """What to draw, and a note on how to read it."""
+
+    key: str
+    title: str
+    note: str
+    x_title: str
+    y_title: str
+    traces: list[Trace]
+    log_y: bool = False
+
+
+def with_charts(result: xr.Dataset, drawn: Iterable[Chart]) -> xr.Dataset:
+    """Add charts to a dataset: all their numbers as one variable, and the rest as an attribute."""
+    numbers: list[np.ndarray] = []
+
+    def packed(trace: Trace) -> dict[str, Any]:
+        given = {name: getattr(trace, name) for name in _ARRAYS if getattr(trace, name) is not None}
+        numbers.extend(np.ravel(values).astype(float) for values in given.values())
+        shapes = [[name, list(np.shape(values))] for name, values in given.items()]
+        return {"name": trace.name, "style": trace.style, "shapes": shapes}
+
+    layout = [vars(chart) | {"traces": [packed(one) for one in chart.traces]} for chart in drawn]
+    values = np.concatenate([np.empty(0), *numbers])
+    return result.assign(chart_values=("chart_value", values)).assign_attrs(charts=layout)
+
+
+def charts(result: xr.Dataset) -> list[Chart]:
+    """The charts of a study."""
+    if "charts" not in result.attrs:
+        return []
+    rest = result["chart_values"].values
+
+    def unpacked(trace: dict[str, Any]) -> Trace:
+        nonlocal rest
+        arrays = {}
+        for name, shape in trace["shapes"]:
+            values, rest = np.split(rest, [int(np.prod(shape))])
+            arrays[name] = values.reshape(shape)
+        return Trace(trace["name"], trace["style"], **arrays)
+
+    return [
+        Chart(**chart | {"traces": [unpacked(one) for one in chart["traces"]]})
+        for chart in result.attrs["charts"]
+    ]
+
+
+def comparison(result: xr.Dataset) -> pd.DataFrame:
+    """What was published, beside what a study measured."""
+    columns = ["quantity", "published", "measured", "agrees"]
+    return pd.DataFrame(result.attrs.get("comparison", []), columns=columns).set_index("quantity")
