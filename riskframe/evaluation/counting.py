@@ -140,7 +140,7 @@ def _above_noise(values: np.ndarray, total: float, days: int, assets: int) -> tu
     """How many of a Gram matrix's leading eigenvalues are factors, and the edge of the rest.
 
     With k factors out, the rest is a T - k by N - k matrix of noise. Its largest eigenvalue is near
-    σ²(√T + √N)², with a spread of σ²(√T + √N)(1/√T + 1/√N)^⅓. The edge is k/N higher again, as
+    σ²(√T + √N)², with a spread of σ²(√T + √N)(1/√T + 1/√N)^⅓. The edge rises again with k/N, as
     each factor makes the assets' own variances less certain.
     """
     removed = np.arange(len(values))
@@ -148,7 +148,7 @@ def _above_noise(values: np.ndarray, total: float, days: int, assets: int) -> tu
     rest = total - np.cumsum(values) + values
     noise = np.maximum(rest / (root_t * root_n) ** 2, FLOOR * total / (days * assets))
     reach = root_t + root_n + MARGIN * np.cbrt(1 / root_t + 1 / root_n)
-    edges = noise * (root_t + root_n) * reach * (1 + SLACK + removed / assets)
+    edges = noise * (root_t + root_n) * reach * (1 + SLACK + 0.6 * removed / assets)
     count = int(np.cumprod(values[:-1] > edges[:-1]).sum())
     return count, edges[count]
 
