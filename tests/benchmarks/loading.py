@@ -62,7 +62,7 @@ def write_european(frame, path):
 
 
 def read_marked(path):
-    return pl.read_csv(path, null_values="NA", infer_schema_length=100)
+    return pl.read_csv(path, null_values="NA")
 
 
 #: File name: whether it is ragged, how it is written, and the bare read.

@@ -228,6 +228,7 @@ def test_sources_of_ones_own(tmp_path):
         rf.load(Scaled(0))
     LONG.to_feather(tmp_path / "p.feather")
     check(rf.load(Feather(tmp_path)))
+    check(rf.load(Feather, path=str(tmp_path / "p.feather")))
 
 
 def test_real_files_load_with_no_options(real_data):

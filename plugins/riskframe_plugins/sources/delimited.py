@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 #: The most text that a compressed file may unpack to.
 MAX_BYTES = 8 * 2**30
+#: If the first rows hold one of these, polars is told of it, which saves reading numbers as text.
+_NULL_MARKERS = ("NA", "null", "NULL", "#N/A", "#N/A N/A", "N/A", "n/a", "-", ".")
 _SEPARATORS = "\t;|,"
 
 
@@ -84,6 +86,7 @@ class Csv(FileSource):
         separator = self.separator or _separator(lines.split("\n"))
         if f'{separator} "' in lines:
             data = bytes(data).replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+        _check_last_number(data, separator)
         reader = csv.reader(io.StringIO(lines), delimiter=separator, skipinitialspace=True)
         head, ends = [], [0]
         try:
@@ -137,6 +140,8 @@ class _Text:
 
         width, floats, wanted = max(map(len, self.head)), set(numbers), sorted({*labels, *numbers})
         text, number = pl.String(), pl.Float64()
+        cells = {cell for row in self.head[start:] for cell in row}
+        marker = next((marker for marker in _NULL_MARKERS if marker in cells), None)
         return pl.read_csv(
             self.source,
             has_header=False,
@@ -144,6 +149,7 @@ class _Text:
             separator=self.separator,
             schema={str(at): number if at in floats else text for at in range(width)},
             columns=wanted if len(wanted) < width else None,
+            null_values=dict.fromkeys(map(str, floats), marker) if marker and floats else None,
             truncate_ragged_lines=True,
             missing_columns="insert",
             extra_columns="ignore",
@@ -189,6 +195,20 @@ def _contents(file: Path) -> bytes | mmap.mmap:
     except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
         raise rf.DataError(f"It cannot be unpacked, so it may be cut off: {error}.") from None
     return unpacked.getvalue()
+
+
+def _check_last_number(data: bytes | mmap.mmap, separator: str) -> None:
+    """Refuse a file that stops at 12 where the ten rows above end in numbers like 123.45."""
+    if not data[-1:].isdigit():
+        return
+    lines = data[-(2**22) :].rsplit(b"\n", 11)[1:]
+    *above, last = (line.strip().rpartition(separator.encode())[2] for line in lines or [b""])
+    wholes = [re.fullmatch(rb"(\d+)[.,]\d+", cell) for cell in above]
+    if len(above) == 10 and last.isdigit() and all(w and len(w[1]) > len(last) for w in wholes):
+        raise rf.DataError(
+            f"It seems cut off inside its last number, {last.decode()}. "
+            "If that number is whole, end the line after it."
+        )
 
 
 def _end_of_line(data: bytes | mmap.mmap, lines: int) -> int:

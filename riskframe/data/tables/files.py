@@ -1,7 +1,5 @@
 """The base of sources that read a file, or a folder of files."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,7 +28,7 @@ class FileSource(Reading):
         """The cells of one file: a pandas or polars frame, or a `Grid`."""
         raise NotImplementedError
 
-    def load(self) -> xr.DataArray:
+    def load(self) -> "xr.DataArray":
         """Simple returns by date and asset."""
         from riskframe.data.tables.table import errors_in
         from riskframe.data.values import to_returns
@@ -47,12 +45,12 @@ class FileSource(Reading):
         except OSError as error:
             raise DataError(f"It cannot be read: {error.strerror or error}.") from error
 
-    def table(self, roles: tuple[str, ...]) -> Table:
+    def table(self, roles: tuple[str, ...]) -> "Table":
         """The numbers of the file, or of all the files in the folder."""
         from riskframe.data.tables.dated import read_dated
         from riskframe.data.tables.table import combine, errors_in
 
-        def one(file: Path) -> Table:
+        def one(file: Path) -> "Table":
             with errors_in(file):
                 return read_dated(self.grid(file), self, roles, self.stem(file))
 
@@ -81,7 +79,7 @@ class FileSource(Reading):
 
 def existing(path: Path) -> Path:
     """The path of a file or folder that is there."""
-    path = path.expanduser()
+    path = Path(path).expanduser()
     if path.exists():
         return path
     nearby = [file.name for file in path.parent.glob("*")]
@@ -97,7 +95,7 @@ def data_files(folder: Path) -> list[Path]:
     )
 
 
-def _same_column(tables: list[Table]) -> bool:
+def _same_column(tables: list["Table"]) -> bool:
     """Whether each file holds one column of the same name, over dates that mostly overlap."""
     if len(tables) < 2 or any(t.assets != tables[0].assets[:1] or t.field_name for t in tables):
         return False

@@ -214,6 +214,7 @@ REFUSED = {
     "2021-03-15,10,20\n2021-03-16,11,21\n": "no header",
     "date,A,B\n2021-03-15,,\n2021-03-16,,\n": "Every number is missing",
     GOOD + "2021-03-17,1": "Row 4 has 2 fields.*cut off",
+    "date,A" + "".join(f"\n2021-03-{d},123.45" for d in range(10, 25))[:-4]: "last number, 12",
     GOOD + "2021-0": "Row 4 holds '2021-0'",
     GOOD + "2021-03-17,1,012.5,22\n2021-03-18,1,2\n": "Row 4 has 4 fields",
     GOOD + "2021-02-30,12,22\n": "Row 4 holds '2021-02-30'",

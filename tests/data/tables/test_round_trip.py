@@ -88,5 +88,5 @@ def test_a_cut_file_gives_an_error_or_the_rows_before_the_cut(seed, tmp_path):
         table = rf.load_table(tmp_path / "cut.csv")
     except rf.DataError as error:
         assert "cut.csv" in str(error)
-    else:  # a cut inside the last number of a row cannot be seen
+    else:  # a cut inside the last number of a row is not always seen
         assert ((table - prices).abs() > 1e-6).sum(axis=None) <= 1
