@@ -78,7 +78,9 @@ def run_backtests(job: Job, backtests: dict[str, Backtest], episodes: dict[str, 
     for result, name in zip(progress(results, "Backtesting", len(waiting)), waiting, strict=True):
         parts[name].write(result)
     stored = {name: part.open().drop_vars("weights") for name, part in parts.items()}
-    job.tables["backtests"] = backtesting.summary(stored)
+    # Backtests are compared on the dates that they share, unless they were given different periods.
+    periods = {(test.options.get("start"), test.options.get("end")) for test in backtests.values()}
+    job.tables["backtests"] = backtesting.summary(stored, common=len(periods) == 1)
     if len(table := backtesting.by_episode(stored, list(episodes.values()))):
         job.tables["episodes"] = table
 

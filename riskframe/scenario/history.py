@@ -46,7 +46,7 @@ def _check_dates(before: pd.DatetimeIndex, dates: pd.DatetimeIndex) -> None:
         raise DataError(
             f"The data ends on {dates[-1]:%Y-%m-%d}, but the run already goes to {last:%Y-%m-%d}."
         )
-    step = pd.Timedelta(days=1) if (before.dayofweek > 4).any() else pd.offsets.BDay()
+    step = pd.Timedelta(days=1) if (before.day_of_week > 4).any() else pd.offsets.BDay()
     if dates[0] > last + step:
         raise DataError(
             f"The run ends on {last:%Y-%m-%d} and the data's first return is on "

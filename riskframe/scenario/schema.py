@@ -92,11 +92,3 @@ class SurvivalKeys:
     market: str
     strategies: str | list[str] | Table
     model: str | None = None
-
-
-@dataclass(frozen=True)
-class RecoveryKeys:
-    """A study of the kind "recovery". Other keys go to ``rf.recovery``."""
-
-    discoveries: list[str] | Table = field(default_factory=lambda: ["pca", "sparse_pca", "ica"])
-    markets: list[str] | Table | None = None

@@ -10,8 +10,7 @@ import xarray as xr
 from riskframe import stresses
 from riskframe.backtesting.episodes import EPISODES, Episode
 from riskframe.data.loading import load_holdings
-from riskframe.errors import OptionError, suggest
-from riskframe.options import parameters
+from riskframe.errors import OptionError
 from riskframe.scenario.checking import Checker
 from riskframe.scenario.job import Job
 from riskframe.scenario.schema import StressKeys, Table
@@ -54,10 +53,8 @@ def check_stresses(
 
 
 def _prepare(checker: Checker, cases: list[Table] | None, options: Table) -> Any:
-    known = parameters(stresses.stress).keys() - {"model", "holdings", "stresses", "workers"}
-    for name in options.keys() - known:
-        hint = suggest(name, [*known, *parameters(StressKeys)])
-        raise OptionError(f"A stress test has no option {name!r}. {hint}")
+    for name in options.keys() & {"stresses", "registry", "case"}:
+        raise OptionError(f"A stress test has no option {name!r}. Put its stresses under cases.")
     return stresses.prepare(cases, registry=checker.registry, **options)
 
 

@@ -12,10 +12,7 @@ from riskframe.errors import OptionError, suggest
 from riskframe.options import parameters
 from riskframe.scenario.checking import Checker
 from riskframe.scenario.job import Job
-from riskframe.scenario.schema import RecoveryKeys, StudyKeys, SurvivalKeys, Table
-
-#: What the runner passes itself.
-_RESERVED = {"registry", "folder", "workers"}
+from riskframe.scenario.schema import StudyKeys, SurvivalKeys, Table
 
 
 @dataclass(frozen=True)
@@ -44,32 +41,27 @@ def check_studies(
                 continue
             models = checker.models(key, survival.model or [], names)[:1]
             given = {"market": survival.market, "strategies": survival.strategies} | rest
-            plan = checker.build(key, given, partial(_prepare, checker, stresses.prepare_survival))
+            plan = checker.build(key, given, partial(_survival, checker))
         elif keys.kind == "recovery":
-            recovery, rest = checker.split(key, options, RecoveryKeys)
-            if recovery is None:
-                continue
-            given = {"discoveries": recovery.discoveries, "markets": recovery.markets} | rest
-            plan = checker.build(key, given, partial(_recovery, checker))
+            plan = checker.build(key, options, partial(_recovery, checker))
         else:
             plan = checker.build(key, {"kind": keys.kind} | options, partial(_own_study, checker))
         found[name] = Study(keys.kind, {"kind": keys.kind} | options, plan, models)
     return found
 
 
-def _prepare(checker: Checker, prepare: Any, options: Table) -> Any:
-    for name in _RESERVED & options.keys():
-        raise OptionError(f"A study has no option {name!r}.")
-    for name in {"strategies", "discoveries"} & parameters(prepare).keys() - options.keys():
-        raise OptionError(f"The study needs the option {name!r}.")
-    return prepare(registry=checker.registry, **options)
+def _survival(checker: Checker, options: Table) -> Any:
+    for name in options.keys() & {"registry", "folder"}:
+        raise OptionError(f"The survival study has no option {name!r}.")
+    given = {"strategies": "equal_weight"} | options  # where they are set aside, to check the rest
+    return stresses.prepare_survival(registry=checker.registry, **given)
 
 
 def _recovery(checker: Checker, options: Table) -> Any:
-    known = parameters(studies.recovery).keys() - _RESERVED
+    known = parameters(studies.prepare_recovery).keys() - {"registry"}
     for name in options.keys() - known:
         raise OptionError(f"The recovery study has no option {name!r}. {suggest(name, known)}")
-    return _prepare(checker, studies.prepare_recovery, {"markets": None} | options)
+    return studies.prepare_recovery(registry=checker.registry, **options)
 
 
 def _own_study(checker: Checker, options: Table) -> Any:

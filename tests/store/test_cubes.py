@@ -1,0 +1,152 @@
+import gc
+import pickle
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import riskframe as rf
+from riskframe.store import CubeWriter, open_cubes, write_cubes, write_dataset
+
+
+def cubes(days=150, assets=6):
+    rng = np.random.default_rng(0)
+    labels = ["NA", "0700", "=1+1", "../x", "é", *(f"A{n}" for n in range(assets - 5))]
+    return xr.Dataset(
+        {
+            "loadings": (("date", "asset", "factor"), rng.random((days, assets, 2))),
+            "state": (("date", "asset"), rng.integers(0, 4, (days, assets), np.int8)),
+            "flag": ("date", rng.random(days) < 0.5, {"unit": "none"}),
+            "empty": (("date", "factor"), np.full((days, 2), np.nan)),
+            "size": ("asset", np.arange(assets)),
+        },
+        {
+            "date": pd.bdate_range("2020", periods=days, unit="ns"),
+            "asset": np.array(labels, object),
+            "factor": np.array(["F1", "F2"], object),
+        },
+        {"periods_per_year": 252},
+    )
+
+
+def blocks(dataset):
+    for start in range(0, dataset.sizes["date"], 64):
+        part = dataset.isel(date=(rows := slice(start, start + 64)))
+        yield SimpleNamespace(rows=rows, arrays={name: part[name].values for name in part})
+
+
+@pytest.fixture
+def stored(tmp_path):
+    write_cubes(tmp_path / "cubes", cubes(), blocks(cubes()))
+    return tmp_path / "cubes"
+
+
+@pytest.mark.filterwarnings("error")
+def test_both_readers_give_back_what_was_streamed(stored):
+    xr.testing.assert_identical(open_cubes(stored), cubes())
+    xr.testing.assert_equal(xr.open_zarr(stored, chunks=None), cubes())
+    assert [path.name for path in stored.parent.iterdir()] == ["cubes"]
+
+
+def test_any_selection_matches_memory(stored):
+    lazy, whole, rng = (
+        pickle.loads(pickle.dumps(open_cubes(stored))),
+        cubes(),
+        np.random.default_rng(1),
+    )
+
+    def pick(size):
+        low, high = sorted(rng.integers(0, size + 1, 2))
+        picks = [slice(low, high), slice(None, None, -2), int(rng.integers(-size, size))]
+        return [*picks, rng.integers(0, size, 5), rng.random(size) < 0.5][rng.integers(5)]
+
+    for _ in range(100):
+        chosen = {dim: pick(size) for dim, size in whole.sizes.items()}
+        xr.testing.assert_identical(lazy.isel(chosen), whole.isel(chosen))
+
+
+def test_changing_what_was_read_changes_no_later_read(stored):
+    lazy = open_cubes(stored)
+    lazy["loadings"].isel(date=slice(64)).values[:] = 0
+    xr.testing.assert_identical(lazy, cubes())
+
+
+def test_text_scalars_dates_and_empty_dimensions_survive(tmp_path):
+    dataset = xr.Dataset(
+        {
+            "kind": ("stress", np.array(["shock", ""], object)),
+            "when": ("stress", pd.to_datetime(["2020-01-02", None]).as_unit("ns")),
+            "breach": (("stress", "limit"), np.zeros((2, 0))),
+            "scale": 1.5,
+        },
+        {"stress": np.array(["a", "b"], object), "limit": np.array([], object)},
+        {"details": {"a": {"coupling": np.float64(0.5)}}},
+    )
+    write_dataset(tmp_path / "d", dataset)
+    xr.testing.assert_identical(open_cubes(tmp_path / "d"), dataset)
+
+
+@pytest.mark.parametrize("harm", ["remove", "cut", "flip"])
+@pytest.mark.parametrize("file", ["loadings/c.1.0.0", "state/c.2.0", "date/c/0", "zarr.json"])
+def test_damage_is_an_error_and_never_nan(stored, file, harm):
+    data = bytearray((stored / file).read_bytes())
+    (stored / file).unlink()
+    data[len(data) // 2] ^= 1
+    if harm != "remove":
+        (stored / file).write_bytes(data if harm == "flip" else data[:9])
+    with pytest.raises(rf.StoreError, match=f"{file} is (missing|damaged)"):
+        open_cubes(stored).load()
+
+
+def test_only_the_chunks_asked_for_are_read(stored):
+    (stored / "loadings/c.0.0.0").unlink()
+    late = {"date": slice(64, None)}
+    xr.testing.assert_identical(open_cubes(stored).isel(late), cubes().isel(late))
+
+
+@pytest.mark.parametrize(("added", "shared"), [(0, True), (2, True), (9, False)])
+def test_history_is_shared_while_new_assets_fit_in_its_chunks(tmp_path, added, shared):
+    whole = cubes(200, 6 + added)
+    new = np.arange(1, 1 + added)  # between the old ones
+    whole["loadings"][:130, new], whole["state"][:130, new] = np.nan, 0
+    before = whole.drop_isel(asset=new).isel(date=slice(130))
+    write_cubes(tmp_path / "before", before, blocks(before))
+    writer = CubeWriter(tmp_path / "after", whole, tmp_path / "before")
+    writer.lay_out()
+    writer.keep(128)
+    writer.write(128, {name: whole[name].values[128:] for name in whole})
+    xr.testing.assert_identical(open_cubes(tmp_path / "after"), whole)
+    plain = xr.open_zarr(tmp_path / "after", chunks=None)
+    xr.testing.assert_equal(plain.load().sel(asset=whole["asset"].values), whole)
+    assert ((tmp_path / "after/loadings/c.0.0.0").stat().st_nlink == 2) == shared
+
+
+def test_nothing_is_overwritten_and_a_failure_leaves_nothing(stored):
+    with pytest.raises(rf.StoreError, match="in the way"):
+        write_cubes(stored, cubes(), blocks(cubes()))
+    with pytest.raises(ZeroDivisionError):
+        write_cubes(stored.parent / "other", cubes(), (1 / 0 for _ in range(1)))
+    assert [path.name for path in stored.parent.iterdir()] == ["cubes"]
+
+
+def test_cubes_that_the_disk_cannot_hold_are_refused(tmp_path):
+    vast = xr.Dataset({"x": (("date", "asset"), np.broadcast_to(0.0, (10**8, 10**8)))})
+    with pytest.raises(rf.LimitError, match="GB free"):
+        write_cubes(tmp_path / "vast", vast, [])
+
+
+def test_a_temporary_store_lasts_as_long_as_its_arrays(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    part = write_cubes(None, cubes(), blocks(cubes()))["loadings"].isel(date=3).copy()
+    gc.collect()
+    xr.testing.assert_identical(part, cubes()["loadings"].isel(date=3))
+    del part
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_variable_cannot_name_a_path(tmp_path):
+    with pytest.raises(rf.StoreError, match="needs a name"):
+        write_dataset(tmp_path / "d", xr.Dataset({"../x": ("a", [1.0])}))

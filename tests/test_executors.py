@@ -1,0 +1,60 @@
+import os
+import threading
+import time
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import riskframe as rf
+from riskframe import executors
+
+
+@pytest.mark.parametrize(("workers", "threads"), [(1, False), (2, True), (2, False), (None, False)])
+def test_results_come_in_order_with_one_blas_thread(workers, threads):
+    def task(number):
+        np.ones(2) @ np.ones(2)
+        return number, max(pool["num_threads"] for pool in threadpool_info())
+
+    results = rf.run_tasks(task, range(9), workers, count=9, threads=threads)
+    assert list(results) == [(number, 1) for number in range(9)]
+
+
+def test_tasks_are_drawn_only_a_little_ahead():
+    tasks = iter(range(1000))
+    results = rf.run_tasks(abs, tasks, 2, count=1000, threads=True)
+    assert next(results) == 0
+    assert next(tasks) < 10
+    results.close()
+
+
+def test_long_work_moves_to_processes_and_short_work_stays(monkeypatch):
+    def process(_):
+        time.sleep(0.02)
+        return os.getpid()
+
+    monkeypatch.setattr(executors, "_cores", lambda: 2)
+    for worth, elsewhere in (1e6, False), (0, True):
+        monkeypatch.setattr(executors, "WORTH_PROCESSES", worth)
+        assert (set(rf.run_tasks(process, range(4), count=4)) != {os.getpid()}) == elsewhere
+
+
+def test_tasks_inside_a_task_start_no_more_workers():
+    def outer(_):
+        return set(rf.run_tasks(lambda _: os.getpid(), range(3), 2, count=3)) == {os.getpid()}
+
+    assert all(rf.run_tasks(outer, range(2), 2, count=2))
+
+
+def test_a_task_that_cannot_travel_or_kills_its_worker_is_explained():
+    lock = threading.Lock()
+    with pytest.raises(rf.PluginError, match="cannot be sent to a worker"):
+        list(rf.run_tasks(lambda _: lock.locked(), range(2), 2, count=2))
+    with pytest.raises(rf.RiskframeError, match="A worker process died"):
+        list(rf.run_tasks(os._exit, [1, 1], 2, count=2))
+
+
+@pytest.mark.parametrize("workers", [0, -1, 1.5, True])
+def test_a_bad_number_of_workers_is_refused(workers):
+    with pytest.raises(rf.OptionError, match="workers must be"):
+        list(rf.run_tasks(abs, [1], workers, count=1))
