@@ -5,6 +5,7 @@ assets-by-assets matrix is built. An absolute value |wᵢ − cᵢ| gets a varia
 the bounds leave its sign open.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from riskframe.backtesting.limits import Box, Distance, Limit, Linear, Risk
 from riskframe.backtesting.solvers import Program
+from riskframe.errors import SolverError
 from riskframe.risk.form import FactorForm
 
 #: An interior-point solver stops just short of a bound. Within this distance it means the bound.
@@ -60,8 +62,9 @@ class Problem:
         needed = self.limits
         for name in dict.fromkeys(limit.name for limit in self.limits):
             fewer = [limit for limit in needed if limit.name != name]
-            if replace(self, limits=fewer).solve() is None:
-                needed = fewer
+            with suppress(SolverError):  # in doubt, the limit stays on the list
+                if replace(self, limits=fewer).solve() is None:
+                    needed = fewer
         return list(dict.fromkeys(limit.name for limit in needed))
 
     def _swept(self, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
