@@ -1,0 +1,174 @@
+"""The charts of a backtest's tear sheet."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskframe.report import plots
+from riskframe.report.figures.forecasts import volatilities
+from riskframe.report.figures.series import Named, dates_of, each_period, period
+from riskframe.report.plots import BLUE, GREY, INK, ORANGE, RED, Plot, drawing, line
+
+PARTS = {
+    "factors": "Factors",
+    "specific": "Specific",
+    "uncovered": "Uncovered holdings",
+    "cash": "Cash",
+    "costs": "Costs",
+}
+
+
+@drawing("nav", "rf.backtest")
+def value(results: Named) -> Plot:
+    """The value of one backtest, with its benchmark, or of several given as {label: result}."""
+    if isinstance(results, xr.Dataset):
+        dates = dates_of(results)
+        data = [line(dates, results["nav"], "Net of costs", BLUE, 1.7)]
+        if results["costs"].values.any():
+            gross = np.cumprod(1 + results["gross_returns"].values)
+            data.append(line(dates, gross, "Before costs", BLUE, 0.9, dash="dot"))
+        if "benchmark_returns" in results:
+            data.append(
+                line(
+                    dates, (1 + _series(results, "benchmark_returns")).cumprod(), "Benchmark", GREY
+                )
+            )
+    else:
+        data = [
+            line(dates_of(result), result["nav"], name, plots.colour(number))
+            if number < len(plots.COLOURS)
+            else line(dates_of(result), result["nav"], name, "#c9ced6", 0.8, showlegend=False)
+            for number, (name, result) in enumerate(results.items())
+        ]
+    values = np.concatenate([trace["y"] for trace in data])
+    low, high = np.nanmin(values), np.nanmax(values)
+    log = low > 0 and high / low > 5
+    ticks = {"type": "log", "dtick": "D2" if high < 1000 * low else 1, "tickformat": ",~g"}
+    several = not isinstance(results, xr.Dataset)
+    note = "What 1 invested at the start became" + (", net of costs." if several else ".")
+    note += " On this logarithmic scale, equal steps are equal percentages." * bool(log)
+    note += f" Those after the first {len(plots.COLOURS)} are grey." * (
+        len(data) > len(plots.COLOURS)
+    )
+    layout = plots.over_time("Value (start = 1)", **(ticks if log else {}))
+    return Plot(
+        "Value of each backtest" if several else "Value",
+        note,
+        data[::-1],  # the first is drawn last, on top
+        layout | {"showlegend": True, "legend": {"traceorder": "reversed"}},
+        height=360 if several else 250,
+        wide=several,
+    )
+
+
+@drawing("drawdown", "rf.backtest")
+def drawdown(result: xr.Dataset) -> Plot:
+    """The fall from the highest value so far."""
+    shade = {"fill": "tozeroy", "fillcolor": plots.faint(RED, 0.18)}
+    return Plot(
+        "Drawdown",
+        "How far the value stood below its highest point so far. Width is the wait to recover.",
+        [line(dates_of(result), result["drawdown"], "Drawdown", RED, 1, **shade)],
+        plots.over_time("Fall from the peak", "%"),
+        height=250,
+    )
+
+
+@drawing("attribution", "rf.backtest")
+def attribution(result: xr.Dataset) -> Plot:
+    """What each source has added to the return. Each date is weighted by the value before it."""
+    dates, nav = dates_of(result), result["nav"].values
+    parts = result["attribution"].to_pandas().mul(np.append(1, nav[:-1]), axis=0).cumsum()
+    data = [
+        line(dates, series, PARTS.get(str(name), name), plots.colour(number), 1.3)
+        for number, (name, series) in enumerate(parts.items())
+        if series.any()
+    ]
+    return Plot(
+        "Where the return came from",
+        "The coloured lines add up to the net return. Specific is what the holdings earned beyond "
+        "their factors.",
+        [*data, line(dates, nav - 1, "Net return", INK, 1.5)],
+        plots.over_time("Share of starting capital", "%"),
+        height=250,
+    )
+
+
+@drawing("turnover", "rf.backtest")
+def turnover(result: xr.Dataset) -> Plot:
+    """Turnover by month, quarter or year, and the running sum of costs."""
+    years = result.sizes["date"] / result.attrs["periods_per_year"]
+    code, word = (
+        ("M", "month") if years <= 5 else ("Q", "quarter") if years <= 12 else ("Y", "year")
+    )
+    traded = _series(result, "turnover")
+    traded = traded.groupby(traded.index.to_period(code)).sum()
+    starts, ends = traded.index.start_time, (traded.index + 1).start_time
+    middles = (starts + (ends - starts) / 2).to_numpy()
+    columns = {"type": "bar", "x": middles, "y": traded.to_numpy(), "name": "Turnover (left)"}
+    costs = result["costs"].values.cumsum()
+    right = {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"}
+    reach = [0, 1.05 * costs.max() or 0.01]
+    return Plot(
+        "Turnover and costs",
+        f"Bars are each {word}'s purchases plus sales, the first purchase included. The line sums "
+        "the costs paid.",
+        [
+            columns | {"marker": {"color": plots.faint(BLUE, 0.55)}},
+            line(dates_of(result), costs, "Costs so far (right)", ORANGE, yaxis="y2"),
+        ],
+        plots.over_time(f"Share of value a {word}", "%", rangemode="tozero")
+        | {"yaxis2": plots.axis("Costs, share of value", "%", range=reach, **right)},
+        height=250,
+    )
+
+
+@drawing("predicted_volatility", "rf.backtest")
+def backtest_risk(result: xr.Dataset) -> Plot:
+    """The volatility that was predicted for the holdings, and what they realised."""
+    predicted = result["predicted_volatility"].values / np.sqrt(result.attrs["periods_per_year"])
+    returns = result["gross_returns"].values
+    return volatilities("Predicted and realised risk", result, predicted, returns)
+
+
+@drawing("value_at_risk", "rf.backtest")
+def var_exceptions(result: xr.Dataset) -> Plot:
+    """Each period's return against the value at risk forecast for it."""
+    dates, returns = dates_of(result), result["gross_returns"].values
+    exceeded, level = result["var_exception"].values, result.attrs["confidence"]
+    hits, expected = exceeded == 1, np.isfinite(exceeded).sum() * (1 - level)
+    marks = {"mode": "markers", "marker": {"color": RED, "size": 5}}
+    return Plot(
+        f"{each_period(result)} returns against {100 * level:g}% VaR",
+        f"A red dot is a {period(result)} that lost more than its value at risk (VaR). There are "
+        f"{hits.sum():,}, and a right forecast gives about {expected:,.0f}, not in bunches.",
+        [
+            line(dates[1:], returns[1:], "Return before costs", "#b4bbc4", 0.7),
+            line(dates, -result["value_at_risk"].values, "VaR", BLUE, 1.1),
+            line(dates[hits], returns[hits], "Exception", RED, **marks),
+        ],
+        plots.over_time("Return", "%"),
+    )
+
+
+@drawing("sharpe", "rf.backtesting.summary")
+def sharpe_ratios(summary: pd.DataFrame, most: int = 40) -> Plot:
+    """The highest Sharpe ratios, with their 95% intervals."""
+    table = summary.sort_values("sharpe", ascending=False).head(most)
+    errors = {"array": 1.96 * table["sharpe_error"].to_numpy(), "color": GREY, "thickness": 1.2}
+    marks = {"type": "scatter", "mode": "markers", "marker": {"color": BLUE, "size": 8}}
+    marks |= {"x": table["sharpe"].to_numpy(), "y": plots.categories(table.index)}
+    return Plot(
+        "Sharpe ratios and their uncertainty",
+        "Whiskers are 95% intervals. One that crosses zero cannot be told from holding cash."
+        + f" The highest {most} of {len(summary):,} are shown." * (len(summary) > most),
+        [marks | {"error_x": errors, "hoverinfo": "x+y"}],
+        plots.ranked(table.index, "Sharpe ratio, annualised", "", 76)
+        | {"shapes": [plots.rule(x=0)]},
+        height=70 + 20 * len(table),
+        wide=True,
+    )
+
+
+def _series(result: xr.Dataset, name: str) -> pd.Series:
+    return pd.Series(result.variables[name].values, result.get_index("date"))

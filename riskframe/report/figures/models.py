@@ -1,0 +1,151 @@
+"""A model's loadings, factor returns and residuals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskframe.report import plots
+from riskframe.report.figures.series import dates_of, each_period, period, spaced, trailing
+from riskframe.report.plots import Plot, drawing, line
+from riskframe.risk.exchange import row_of
+
+
+@drawing("loadings", "rf.fit")
+def loadings(model: xr.Dataset, date: Any = None, assets: int = 70) -> Plot:
+    """The loadings on a date. Of more than ``assets``, those at each factor's two ends."""
+    row = row_of(model, date)
+    table = _in_use(model, row)
+    values = table.to_numpy()
+    ranks = values.argsort(axis=0).argsort(axis=0)
+    from_end = np.minimum(ranks, len(values) - 1 - ranks).min(axis=1, initial=len(values))
+    shown = np.argsort(from_end, kind="stable")[:assets]
+    if values.size:
+        tilts = (values - values.mean(axis=0))[shown]
+        leading = np.abs(tilts).argmax(axis=1)
+        shown = shown[np.lexsort([-tilts[np.arange(len(shown)), leading], leading])]
+    names, factors = table.index[shown], table.columns
+    cells = plots.categories(names), plots.categories(factors), values[shown].T
+    which = f" Of {len(table):,} assets, the {assets} at the ends of each factor are shown."
+    return Plot(
+        f"Loadings on {model.get_index('date')[row]:%Y-%m-%d}",
+        "A blue asset rises with the factor and a red one falls. Assets stand together by the "
+        "factor on which they differ most from the average." + which * (len(table) > assets),
+        [plots.heatmap(*cells, "Loading", top=97)],
+        {
+            "xaxis": plots.label_axis(names, 16, tickangle=-90, tickfont={"size": 9.5}),
+            "yaxis": plots.label_axis(factors, 24, autorange="reversed", title={"text": "Factor"}),
+        },
+        height=min(130 + 14 * len(factors), 800),
+        wide=True,
+    )
+
+
+@drawing("factor_returns", "rf.fit")
+def factor_returns(model: xr.Dataset, factors: int = 4) -> Plot:
+    """Each period's return of the largest factors, one above the other."""
+    returns, unit = _leading(model, factors)
+    layout = plots.over_time("", "%") | {"hovermode": "closest"}
+    data, count = [], returns.shape[1]
+    for number, (name, series) in enumerate(returns.items()):
+        tag = str(number + 1) if number else ""
+        data.append(line(series.index, series, name, plots.colour(number), 0.7, yaxis=f"y{tag}"))
+        domain = [1 - (number + 0.92) / count, 1 - number / count]
+        title = "Return" if number == (count - 1) // 2 else ""
+        layout[f"yaxis{tag}"] = plots.axis(title, "%", domain=np.clip(domain, 0, 1).tolist())
+        layout["xaxis"]["anchor"] = f"y{tag}"
+    return Plot(
+        f"{each_period(model)} factor returns",
+        f"Wide stretches are turbulent times. {unit}",
+        data,
+        layout | {"showlegend": True},
+        height=320,
+    )
+
+
+@drawing("factor_returns", "rf.fit")
+def cumulative_factor_returns(model: xr.Dataset, factors: int = 6) -> Plot:
+    """The running sum of the returns of the largest factors."""
+    returns, _ = _leading(model, factors)
+    data = [
+        line(series.index, series, name, plots.colour(number))
+        for number, (name, series) in enumerate(returns.cumsum().items())
+    ]
+    return Plot(
+        "Cumulative factor returns",
+        "Running sums, not compounded, for the factors that carry most risk on the last date. A "
+        "rising line paid those with a positive loading.",
+        data,
+        plots.over_time("Sum of returns", "%") | {"showlegend": True},
+        height=320,
+    )
+
+
+@drawing("residuals", "rf.fit")
+def residuals(model: xr.Dataset, dates: int = 252, assets: int = 30) -> Plot:
+    """The last ``dates`` residuals of ``assets`` assets, from the most volatile to the least."""
+    rows = slice(max(model.sizes["date"] - dates, 0), None)
+    values = model.variables["residuals"][rows].values
+    known = ~np.isnan(values)
+    counts, first = known.sum(axis=0), known.any(axis=1).argmax()
+    sizes = np.nansum(values**2, axis=0) / counts.clip(1)
+    order = np.flatnonzero(counts >= max(counts.max() / 2, 1))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    shown = order[spaced(len(order), assets)]
+    names = model.get_index("asset")[shown]
+    cells = dates_of(model)[rows][first:], plots.categories(names), values[first:, shown].T
+    which = f"An even sample of {assets} from {len(order):,} assets" if len(order) > assets else ""
+    layout = plots.over_time("")
+    layout["yaxis"] = plots.label_axis(names, 20, autorange="reversed", tickfont={"size": 9.5})
+    return Plot(
+        f"Residuals of the last {len(values) - first} {period(model)}s",
+        "What the factors leave unexplained should look like noise. A vertical stripe of one "
+        f"colour is a move that the model missed. {which or 'Assets'}, the most volatile on top.",
+        [plots.heatmap(*cells, "Residual return", "%")],
+        layout,
+        height=max(160, 50 + 11 * len(names)),
+        wide=True,
+    )
+
+
+@drawing("loading_turnover", "rf.fit")
+def loading_turnover(model: xr.Dataset, factors: int = 4) -> Plot:
+    """How far the loadings of the largest factors moved in a month."""
+    turnover = model["loading_turnover"].to_pandas()[_leading(model, factors)[0].columns]
+    year = model.attrs["periods_per_year"]
+    window = max(2, min(year // (1 if len(turnover) > 10 * year else 4), len(turnover) // 4))
+    data = []
+    for number, (name, series) in enumerate(turnover.items()):
+        monthly = trailing(series.to_numpy(), window) * year / 12
+        data.append(line(series.index, monthly, name, plots.colour(number), 1.2))
+    return Plot(
+        "Loading turnover",
+        f"How far each factor's loadings move, over the last {window} {period(model)}s. A low "
+        "line is a factor that keeps its meaning and is cheap to hedge.",
+        data,
+        plots.over_time("Share of loadings a month", "%", rangemode="tozero")
+        | {"showlegend": True},
+    )
+
+
+def _in_use(model: xr.Dataset, row: int) -> pd.DataFrame:
+    """One date's loadings, for the assets covered and the factors in use."""
+    values = model.variables["loadings"][row].values
+    covered = ~np.isnan(values).any(axis=1)
+    used = values[covered].any(axis=0)
+    labels = model.get_index("asset")[covered], model.get_index("factor")[used]
+    return pd.DataFrame(values[np.ix_(covered, used)], *labels)
+
+
+def _leading(model: xr.Dataset, count: int) -> tuple[pd.DataFrame, str]:
+    """The returns of the factors with most variance on the last date, and a word on their unit."""
+    row = row_of(model)
+    squares = (_in_use(model, row) ** 2).mean()
+    variances = np.diag(model.variables["factor_covariance"][row].values)
+    places = model.get_index("factor").get_indexer(squares.index)
+    largest = np.sort(places[np.argsort(-squares.to_numpy() * variances[places])[:count]])
+    returns = model["factor_returns"].to_pandas().iloc[:, largest]
+    unit = f"Returns are for a loading of 1; a typical loading is {np.sqrt(squares.mean()):.2g}."
+    which = f" These are the largest {count} of {len(squares)} factors." * (len(squares) > count)
+    return returns, unit + which

@@ -1,0 +1,191 @@
+"""Which model won, and whether its forecasts were right."""
+
+from contextlib import suppress
+
+import pandas as pd
+import xarray as xr
+
+from riskframe.errors import DataError
+from riskframe.evaluation import calibration
+from riskframe.evaluation.ranking import MIN_DATES
+from riskframe.report.document import Answer, Mood, Section, Table, cell, counted, joined
+from riskframe.report.figures import forecasts as figures
+from riskframe.report.figures.series import period
+from riskframe.report.plots import Plot
+from riskframe.store import Run
+
+TITLE = "Risk forecasts"
+#: A bias beyond chance is called slight up to this far from 1.
+SLIGHT = 0.1
+
+_RANKING = {
+    "rank": ("Rank", ".0f"),
+    "model": ("Model", ""),
+    "log_likelihood": ("Log-likelihood", ".4f"),
+    "behind_best": ("Behind the best", ".4f"),
+    "p_value": ("p-value against the best", "p"),
+    "in_confidence_set": ("Could be the best", ""),
+    "qlike": ("QLIKE", ".3f"),
+    "min_variance_volatility": ("Min-variance volatility", ".2%"),
+    "bias_equal_weight": ("Bias, equal weight", ".2f"),
+    "bias_random": ("Bias, random", ".2f"),
+    "bias_min_variance": ("Bias, min variance", ".2f"),
+    "var_exceeded": ("99% VaR exceeded", ".2%"),
+    "kupiec_p": ("Kupiec p", "p"),
+    "christoffersen_p": ("Christoffersen p", "p"),
+}
+_CALIBRATION = {
+    "book": ("Test portfolio", ""),
+    "predicted_volatility": ("Predicted volatility", ".1%"),
+    "realised_volatility": ("Realised volatility", ".1%"),
+    "bias": ("Bias", ".2f"),
+    "bias_low": ("Chance allows from", ".2f"),
+    "bias_high": ("to", ".2f"),
+    **{name: _RANKING[name] for name in ("var_exceeded", "kupiec_p", "christoffersen_p")},
+}
+
+
+def answers(run: Run) -> list[Answer]:
+    """The winner, and the verdict on its forecasts."""
+    if not run.models:
+        return []
+    board, question = run.tables.get("leaderboard"), "Were its risk forecasts right?"
+    if board is None or board["dates"].iloc[0] < MIN_DATES:
+        dates = 0 if board is None else board["dates"].iloc[0]
+        detail = (
+            f"There are {counted(dates, 'date')} on which every model has both a forecast and a "
+            f"return to score it on, and a test needs {MIN_DATES}. Use longer data."
+        )
+        return [Answer("Which model won?", "It is too early to say.", detail, "watch", TITLE)]
+    if len(board) == 1:
+        return [_verdict(board, "Were the risk forecasts right?", _word(run))]
+    return [_winner(board, _word(run)), _verdict(board, question, _word(run))]
+
+
+def section(run: Run) -> Section | None:
+    """The leaderboard, and the winner's predicted and realised risk."""
+    if not run.models:
+        return None
+    if (board := run.tables.get("leaderboard")) is None:
+        return Section(TITLE, "The data ends before every model has made a forecast to score.")
+    word, best = _word(run), board.index[0]
+    lead = (
+        f"Every forecast was made one {word} ahead, from what was known at the time. "
+        + (
+            f"All {len(board)} entries are scored on the same assets and the same "
+            if len(board) > 1
+            else "The model is scored on "
+        )
+        + f"{counted(board['dates'].iloc[0], word)}. Bias is realised over predicted volatility: "
+        "1 is right, and above 1 risk was understated. The minimum-variance portfolio is the "
+        "hardest test, because an optimiser seeks out a model's errors."
+    )
+    note = (
+        "Higher log-likelihood is better; lower QLIKE and volatility are better. "
+        + (
+            "The p-value is Diebold and Mariano's, and “could be the best” is membership of the "
+            "95% model confidence set. "
+        )
+        * (len(board) > 1)
+        + "VaR is that of the equal-weight portfolio, and should be exceeded 1% of the time. A "
+        "Kupiec p below 0.05 says that the rate was wrong, and a Christoffersen p below 0.05 that "
+        "exceptions came in bunches."
+    )
+    rivalry = ("rank", "behind_best", "in_confidence_set") if len(board) == 1 else ()
+    columns = {name: column for name, column in _RANKING.items() if name not in rivalry}
+    parts: list = [Table("leaderboard", "Leaderboard", note, board, columns)]
+    scores = run.metrics[best] if len(board) == 1 else None
+    if run.scores is not None:
+        everyone = run.scores.compute()
+        scored = everyone["log_likelihood"].notnull().all("model").values
+        everyone = everyone.isel(date=scored)
+        if len(board) > 1:
+            parts += [figures.score_gaps.plot(everyone), figures.bias.plot(board)]
+        scores = everyone.sel(model=best)
+    assert scores is not None
+    own: list = [*risk_charts(scores), *_calibration(scores)]
+    parts += own if len(board) == 1 else [Section(f"The winner: {best}", parts=own)]
+    return Section(TITLE, lead, parts)
+
+
+def risk_charts(scores: xr.Dataset) -> list[Plot]:
+    """Predicted and realised risk, for the easiest test portfolio and the hardest."""
+    return [figures.predicted_risk.plot(scores, book) for book in figures.BOOKS]
+
+
+def _calibration(scores: xr.Dataset) -> list[Table]:
+    with suppress(DataError):
+        table = calibration(scores)
+        note = (
+            "Volatilities are annualised. The forecast is right where the bias lies within what "
+            "chance allows, at 95%."
+        )
+        return [Table("calibration", "Each test portfolio", note, table, _CALIBRATION)]
+    return []
+
+
+def _word(run: Run) -> str:
+    return period(next(iter(run.models.values())))
+
+
+def _winner(board: pd.DataFrame, word: str) -> Answer:
+    (best, second), others = board.index[:2], board.iloc[1:]
+    level = others.index[others["in_confidence_set"]]
+    gap, chance = others["behind_best"].iloc[0], cell(others["p_value"].iloc[0], "p")
+    detail = (
+        f"Over {counted(board['dates'].iloc[0], word)} out of sample, it beat {second} by "
+        f"{gap:.2g} in log-likelihood per asset and {word} "
+        f"(p {chance.replace('<', '< ') if '<' in chance else f'= {chance}'}). "
+    )
+    if gap == 0:
+        detail = f"It and {second} have the same log-likelihood. "
+    volatility = board["min_variance_volatility"]
+    rival = volatility.iloc[1:].idxmin()
+    detail += (
+        f"Its minimum-variance portfolio realised {volatility[best]:.1%} volatility a year, "
+        f"against {volatility[rival]:.1%} for {rival}"
+        + ", the lowest of the others" * (len(others) > 1)
+        + "."
+    )
+    mood: Mood = "watch" if len(level) else "good"
+    headline = f"“{best}” won, of {len(board)}, and its lead is statistically significant."
+    if len(level):
+        headline = f"“{best}” came first, of {len(board)}, but not significantly."
+        detail += f" The data cannot tell it from {joined(level)}."
+    return Answer("Which model won?", headline, detail, mood, TITLE)
+
+
+def _verdict(board: pd.DataFrame, question: str, word: str) -> Answer:
+    best = board.iloc[0]
+    books = {
+        "equal-weight": best["bias_equal_weight"],
+        "random": best["bias_random"],
+        "minimum-variance": best["bias_min_variance"],
+    }
+    worst = max(books, key=lambda book: abs(books[book] - 1))
+    bias, band, rate = books[worst], best["bias_band"], best["var_exceeded"]
+    wrong_rate, bunched = best["kupiec_p"] < 0.05, best["christoffersen_p"] < 0.05
+    detail = (
+        "Realised volatility was "
+        f"{books['equal-weight']:.2f} times the forecast for an equal-weight portfolio, "
+        f"{books['random']:.2f} for random ones and {books['minimum-variance']:.2f} for the "
+        f"minimum-variance one; chance allows {1 - band:.2f} to {1 + band:.2f}. The 99% value at "
+        f"risk was exceeded on {rate:.1%} of {word}s, "
+        f"{'significantly far from' if wrong_rate else 'in line with'} the 1% expected"
+        f"{', and exceptions came in bunches' * bool(bunched)}."
+    )
+    mood: Mood = "good"
+    headline = "Yes, within what chance allows."
+    miss = f"{worst} risk was {abs(bias - 1):.0%} {'above' if bias > 1 else 'below'} the forecast"
+    if not abs(bias - 1) <= max(band, SLIGHT):
+        mood, headline = "bad", f"No: {miss}."
+    elif wrong_rate:
+        often = "often" if rate > 0.01 else "seldom"
+        mood, headline = "watch", f"Partly: value at risk was exceeded too {often}."
+    elif abs(bias - 1) > band:
+        mood, headline = "watch", f"Nearly: {miss}."
+    elif band > 2 * SLIGHT:
+        mood, headline = "watch", "No error shows, but the history is too short to be sure."
+    elif bunched:
+        mood, headline = "watch", "Yes in size, but large losses came in bunches."
+    return Answer(question, headline, detail, mood, TITLE)

@@ -1,0 +1,133 @@
+"""Each model's factors and metrics."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskframe.errors import DataError
+from riskframe.report.document import Section, Table, counted, joined
+from riskframe.report.figures import metrics as metric_figures
+from riskframe.report.figures import models as figures
+from riskframe.report.figures.series import period
+from riskframe.report.plots import Plot
+from riskframe.report.sections.forecasts import risk_charts
+from riskframe.risk.exchange import row_of
+from riskframe.risk.naming import DATES, MIN_DATES, RESEMBLANCE, describe_factors
+from riskframe.store import Run
+
+TITLE = "Models"
+#: The most models that get their charts, and the most metrics from plugins for each.
+SHEETS, PLUGIN_METRICS = 16, 12
+
+_BUILT_IN = {
+    *("explained_variance", "explained_variance_out_of_sample", "entropy", "factor_count"),
+    *("log_likelihood", "qlike", "scored_assets", "book_return", "book_volatility"),
+}
+_FACTORS = {
+    "factor": ("Factor", ""),
+    "share": ("Share of variance", ".1%"),
+    "long_share": ("Assets long", ".0%"),
+    "largest_long": ("Largest positive loadings", ""),
+    "largest_short": ("Largest negative loadings", ""),
+    "sector": ("Nearest sector", ""),
+    "sector_correlation": ("Correlation", ".2f"),
+    "resembles": ("Returns resemble", ""),
+    "correlation": ("Correlation", ".2f"),
+}
+
+
+def section(run: Run) -> Section | None:
+    """A sheet for each model, the best first."""
+    if not run.models:
+        return None
+    ranked = run.tables["leaderboard"].index if "leaderboard" in run.tables else []
+    names = [name for name in dict.fromkeys([*ranked, *run.models]) if name in run.models]
+    lead = "What each model found in the returns, and how that changed."
+    if len(names) > SHEETS:
+        lead += f" The best {SHEETS} of {len(names)} are shown; rf.report draws any of the others."
+    known = _known_series(run)
+    sheets = [_sheet(run, name, known, name not in ranked[:1]) for name in names[:SHEETS]]
+    return Section(TITLE, lead, sheets)
+
+
+def _sheet(run: Run, name: str, known: pd.DataFrame, with_risk: bool) -> Section:
+    model, metrics = run.models[name], run.metrics[name]
+    try:
+        row = row_of(model)
+    except DataError as error:
+        return Section(name, str(error))
+    covered = np.isfinite(model.variables["specific_variance"][row].values).sum()
+    factors = _factors(run, name, known)
+    lead = (
+        f"The {model.attrs['preset']} preset with the discovery {model.attrs['discovery']}, on a "
+        f"window of up to {counted(model.attrs['window'], period(model))}. On "
+        f"{model.get_index('date')[row]:%Y-%m-%d} it covers {counted(covered, 'asset')} with "
+        f"{counted(len(factors), 'factor')}, carrying {factors['share'].sum():.0%} of their "
+        "forecast variance."
+    )
+    note = (
+        f"On the last date. Resemblance is the correlation of the last {DATES} returns with the "
+        "equal-weight market or a named factor, where it is at least "
+        f"{RESEMBLANCE} either way."
+    )
+    parts: list = [
+        Table(f"factors {name}", "What each factor is", note, factors, _FACTORS, most=12),
+        figures.loadings.plot(model),
+        figures.factor_returns.plot(model),
+        figures.cumulative_factor_returns.plot(model),
+        figures.residuals.plot(model),
+        *_metrics(model, metrics),
+        figures.loading_turnover.plot(model),
+    ]
+    if with_risk and "book_return" in metrics:
+        parts += risk_charts(metrics)
+    own = [str(metric) for metric in metrics.data_vars if metric not in _BUILT_IN]
+    parts += [metric_figures.metric.plot(metrics, metric) for metric in own[:PLUGIN_METRICS]]
+    if own[PLUGIN_METRICS:]:
+        lead += f" The metrics {joined(own[PLUGIN_METRICS:])} are stored, and not drawn."
+    return Section(name, lead, parts)
+
+
+def _metrics(model: xr.Dataset, metrics: xr.Dataset) -> list[Plot]:
+    plots = []
+    if "explained_variance" in metrics:
+        plots.append(metric_figures.explained_variance.plot(metrics))
+    if "entropy" in metrics:
+        plots.append(metric_figures.entropy.plot(metrics))
+    if "factor_count" in metrics:
+        plots.append(metric_figures.factor_count.plot(metrics, model))
+    return plots
+
+
+def _factors(run: Run, name: str, known: pd.DataFrame) -> pd.DataFrame:
+    """The factors in use, the largest first, with the known series that each is most like."""
+    model, stored = run.models[name], run.tables.get("factors")
+    described = stored is not None and name in stored.index
+    table = stored.loc[name] if stored is not None and described else describe_factors(model)
+    if "resembles" not in table:
+        own = model["factor_returns"][-DATES:].to_pandas()[table.index]
+        known = known.drop(columns=name, level=0, errors="ignore").reindex(own.index)
+        both = pd.DataFrame(np.hstack([own.where(own != 0), known])).corr(min_periods=MIN_DATES)
+        pairs = np.nan_to_num(both.to_numpy()[: len(table), len(table) :])
+        nearest = np.abs(pairs).argmax(axis=1)
+        table = table.assign(
+            resembles=known.columns.get_level_values(1)[nearest],
+            correlation=pairs[np.arange(len(table)), nearest],
+        )
+    weak = ~(table["correlation"].abs() >= RESEMBLANCE)
+    table = table.assign(**{key: table[key].mask(weak) for key in ("resembles", "correlation")})
+    return table.sort_values("share", ascending=False, kind="stable")
+
+
+def _known_series(run: Run) -> pd.DataFrame:
+    """The latest returns that have a name: the market's, and those of models' given factors."""
+    returns = next(iter(run.models.values()))["returns"][-DATES:].to_pandas()
+    series = {("", "Equal-weight market"): returns.mean(axis=1)}
+    for name, model in run.models.items():
+        named = [label for label in model.get_index("factor") if not re.fullmatch(r"F\d+", label)]
+        if named:
+            given = model["factor_returns"][-DATES:].to_pandas()
+            series |= {(name, label): given[label] for label in named}
+    return pd.DataFrame(series)
