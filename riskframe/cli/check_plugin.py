@@ -1,0 +1,40 @@
+"""Check that a plugin keeps its contract, and say what to change."""
+
+import argparse
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+from riskframe.cli.pairs import add_pairs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plugin", metavar="FILE|NAME", help="a plugin file, which is run, or an installed name")
+    add("--kind", help="check only the components of this kind")
+    add("--data", type=Path, help="prices to check on, for a plugin tied to its assets or dates")
+    add_pairs(parser, "--option", "an option of the plugin")
+
+
+def run(args: argparse.Namespace) -> int:
+    import riskframe as rf
+    from riskframe.testing import checks_for, outcomes
+
+    plugin = Path(args.plugin) if "/" in args.plugin else args.plugin
+    returns = args.data and rf.load(args.data)
+    checks = checks_for(plugin, **{"kind": args.kind, "returns": returns} | dict(args.option))
+    counts: Counter[str] = Counter()
+    kit = None
+    for check, status, message in outcomes(checks):
+        if check.kit is not kit:
+            kit = check.kit
+            print(f"{kit.kind} {kit.name}")
+        line = f"  {status.upper() if status == 'failed' else status:8}{check.name}"
+        if status == "failed":
+            if args.traceback:
+                check()
+            line += "\n" + textwrap.indent(message, " " * 10)
+        print(f"{line} ({message})" if status == "skipped" else line, flush=True)
+        counts[status] += 1
+    print(", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped")))
+    return 1 if counts["failed"] else 0

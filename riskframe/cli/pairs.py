@@ -1,0 +1,28 @@
+"""Flags of the form KEY=VALUE."""
+
+import tomllib
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
+
+
+def add_pairs(parser: ArgumentParser, flag: str, what: str) -> None:
+    """Add a flag that may be repeated. It gathers a list of (key, value)."""
+    parser.add_argument(
+        flag,
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="KEY=VALUE",
+        help=f"{what}; may be repeated",
+    )
+
+
+def _pair(text: str) -> tuple[str, Any]:
+    """A value is text, for its option to convert, unless it is a TOML number, flag or list."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise ArgumentTypeError(f"write KEY=VALUE, not {text!r}")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value

@@ -1,0 +1,132 @@
+"""Finding the checks for a plugin, and running them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from riskframe.errors import OptionError, PluginError, RiskframeError, suggest
+from riskframe.options import parameters
+from riskframe.registry import KINDS, Registry
+from riskframe.testing.discoveries import DiscoveryKit
+from riskframe.testing.evaluators import EvaluatorKit
+from riskframe.testing.files import components_of
+from riskframe.testing.kit import Fault, Kit, NotApplicable
+from riskframe.testing.markets import MarketKit
+from riskframe.testing.samples import Sample, sample_returns
+from riskframe.testing.sources import SourceKit
+from riskframe.testing.strategies import StrategyKit
+
+KITS = {kit.kind: kit for kit in (DiscoveryKit, SourceKit, MarketKit, EvaluatorKit, StrategyKit)}
+#: After one of these fails, the later checks would only repeat its message.
+BASIC = "shapes", "finite_output", "inputs_left_alone", "repeatability"
+
+
+class CheckFailed(AssertionError):
+    """A plugin broke its contract. The message says how, and what to change."""
+
+
+class Outcome(NamedTuple):
+    """How one check went."""
+
+    check: "Check"
+    status: Literal["passed", "failed", "skipped"]
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One check of one component. Calling it raises `CheckFailed` if it fails."""
+
+    kit: Kit
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kit.name}-{self.name}"
+
+    def __call__(self) -> Outcome:
+        __tracebackhide__ = True
+        try:
+            getattr(self.kit, self.name)()
+        except NotApplicable as reason:
+            return Outcome(self, "skipped", str(reason))
+        except Exception as error:
+            own = isinstance(error, Fault | RiskframeError)
+            seen = str(error) if own else f"{type(error).__name__}: {error}"
+            raise CheckFailed(f"{seen}\nWhat to change: {self.kit.advice[self.name]}") from error
+        return Outcome(self, "passed")
+
+
+def checks_for(
+    plugin: Any, /, *, kind: str | None = None, returns: Any = None, **options: Any
+) -> list[Check]:
+    """The checks of a plugin file's components, or of one component.
+
+    A component is an installed name, a class, an instance, a scikit-learn decomposition, or a
+    function with its ``kind``. Each gets those of the ``options`` that it has. One that is tied to
+    particular assets or dates needs ``returns`` that have them.
+    """
+    if kind is not None and kind not in KITS:
+        raise OptionError(f"There is no kind named {kind!r}. {suggest(kind, KITS)}")
+    found = _components(plugin, kind)
+    own = [parameters(one) if isinstance(one, type) else {} for _, one in found]
+    for name in options.keys() - set().union(*own):
+        raise OptionError(f"The plugin has no option {name!r}. {suggest(name, set().union(*own))}")
+    sample = _usual_sample() if returns is None else Sample.of(returns)
+    kits = [
+        KITS[its_kind](one, {name: options[name] for name in options if name in known}, sample)
+        for (its_kind, one), known in zip(found, own, strict=True)
+    ]
+    for kit in kits:
+        kit.make()
+    return [Check(kit, name) for kit in kits for name in kit.advice]
+
+
+def outcomes(checks: Iterable[Check]) -> Iterator[Outcome]:
+    """Run checks in order, without raising."""
+    broken = None
+    for check in checks:
+        if broken and broken.kit is check.kit:
+            yield Outcome(check, "skipped", f"mend {broken.name} first")
+            continue
+        try:
+            yield check()
+        except CheckFailed as failure:
+            broken = check if check.name in BASIC else None
+            yield Outcome(check, "failed", str(failure))
+
+
+def check_plugin(plugin: Any, /, **options: Any) -> None:
+    """Run every check, and raise `CheckFailed` with all failures. Arguments are `checks_for`'s."""
+    __tracebackhide__ = True
+    results = outcomes(checks_for(plugin, **options))
+    if failures := [f"{one.check}: {one.message}" for one in results if one.status == "failed"]:
+        raise CheckFailed("\n\n".join(failures))
+
+
+@cache
+def _usual_sample() -> Sample:
+    return Sample(sample_returns())
+
+
+def _components(plugin: Any, kind: str | None) -> list[tuple[str, Any]]:
+    if isinstance(plugin, Path) or (isinstance(plugin, str) and plugin.endswith(".py")):
+        found = [(c.kind, c.cls) for c in components_of([plugin]) if kind in (None, c.kind)]
+        if not found:
+            raise PluginError(f"{plugin} registers no {kind or 'component'}.")
+        return found
+    if isinstance(plugin, str):
+        registry = Registry()
+        kinds = [kind] if kind else [k for k in KINDS if plugin in registry.names(k)]
+        if not kinds:
+            names = (component.name for component in registry.components)
+            raise OptionError(
+                f"No installed component is named {plugin!r}. {suggest(plugin, names)}"
+                + "".join(f"\n{k} failed to load: {v}" for k, v in registry.failures.items())
+            )
+        return [(each, registry.find(each, plugin).cls) for each in kinds]
+    kinds = [name for name, (_, method) in KINDS.items() if callable(getattr(plugin, method, None))]
+    if kind is None and not kinds and not hasattr(plugin, "get_params"):
+        raise OptionError(f"Say what {plugin!r:.60} is: set kind to one of {', '.join(KINDS)}.")
+    return [(kind or next(iter(kinds), "discovery"), plugin)]

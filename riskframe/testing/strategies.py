@@ -1,0 +1,60 @@
+"""The checks of a strategy."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import xarray as xr
+
+from riskframe.backtesting import backtest
+from riskframe.backtesting.past import History, Snapshot
+from riskframe.testing.kit import Kit, same, unchanged
+from riskframe.testing.samples import CUT
+
+
+class StrategyKit(Kit):
+    kind = "strategy"
+    stateless = False  # a backtest builds its own, which may remember that run's past
+    advice: ClassVar = Kit.advice | {
+        "shapes": (
+            "Return one weight for each of past.assets, a series or dict by asset, an Objective, "
+            "or None to make no trade, as while there is too little history."
+        ),
+        "finite_output": "Guard divisions, and return None while there is too little history.",
+        "repeatability": "Seed any random numbers, and keep state on the object, not in globals.",
+        "changing_universes": (
+            "Take the assets from past.assets on each date. past.returns() is NaN before an asset "
+            "lists and while it is halted: leave those days out, and do not fill them."
+        ),
+        "look_ahead": (
+            "Use only the public members of past, and read any table of your own only up to "
+            "past.date: table.loc[:past.date]."
+        ),
+    }
+
+    def run(self, component: Any) -> xr.Dataset:
+        return _weights(self.sample.model, component)
+
+    def touch(self, component: Any) -> None:
+        model = self.sample.model.copy(deep=True)
+        past = Snapshot(History(model), CUT, np.zeros(model.sizes["asset"]))
+        names = "assets", "held", "loadings", "specific_variance"
+        arrays = {f"past.{name}": getattr(past, name) for name in names}
+        arrays |= {f"past.forecast.{name}": getattr(past.forecast, name) for name in _FORECAST}
+        unchanged(arrays, partial(getattr(component, "weights", component), past))
+
+    def asset_order(self) -> None:
+        plain = self.result()
+        moved = _weights(self.sample.model.isel(asset=self.sample.shuffle), self.make())
+        same(plain, moved.reindex_like(plain), "when the assets are reordered", 1e-3)
+
+
+_FORECAST = "loadings", "factor_covariance", "specific"
+
+
+def _weights(model: xr.Dataset, strategy: Any) -> xr.Dataset:
+    """Trading at once, on dates that do not depend on where the data ends."""
+    calendar = getattr(strategy, "rebalance", None)
+    if calendar is None or isinstance(calendar, str):
+        calendar = list(model.get_index("date")[CUT % 15 :: 15])
+    return backtest(model.copy(deep=True), strategy, rebalance=calendar, lag=0)[["weights"]]
