@@ -109,14 +109,16 @@ def connected(workers: Workers) -> Iterator[Workers]:
 def _by_cost(
     pool: ThreadPoolExecutor, function: Callable, tasks: Iterator, width: int, count: int
 ) -> Iterator:
-    """Stay in this process unless the first task shows that the whole is long."""
-    task = next(tasks)
-    first = pool.submit(_run, function, task)
-    if wait([first], timeout=WORTH_PROCESSES / count).done or not _travels(function, task):
-        yield first.result()
-        yield from (_run(function, task) for task in tasks)
-    else:
-        yield from _remote(_processes(width), function, tasks, width, started=[first])
+    """Stay in this process until a task shows that the rest will be long."""
+    travels = True
+    for done, task in enumerate(tasks):
+        running = pool.submit(_run, function, task)
+        left = count - done - 1
+        slow = left > 0 and not wait([running], timeout=WORTH_PROCESSES / left).done
+        if slow and travels and (travels := _travels(function, task)):
+            yield from _remote(_processes(width), function, tasks, width, started=[running])
+            return
+        yield running.result()
 
 
 def _remote(

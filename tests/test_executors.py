@@ -39,6 +39,14 @@ def test_long_work_moves_to_processes_and_short_work_stays(monkeypatch):
         assert (set(rf.run_tasks(process, range(4), count=4)) != {os.getpid()}) == elsewhere
 
 
+def test_a_quick_first_task_does_not_keep_slow_ones_at_home(monkeypatch):
+    monkeypatch.setattr(executors, "_cores", lambda: 2)
+    monkeypatch.setattr(executors, "WORTH_PROCESSES", 0.2)
+    pauses = [0, 0.3, 0, 0]
+    processes = list(rf.run_tasks(lambda s: time.sleep(s) or os.getpid(), pauses, count=4))
+    assert processes[-1] != os.getpid()
+
+
 def test_tasks_inside_a_task_start_no_more_workers():
     def outer(_):
         return set(rf.run_tasks(lambda _: os.getpid(), range(3), 2, count=3)) == {os.getpid()}

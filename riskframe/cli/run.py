@@ -5,12 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from riskframe.cli.flags import add_workers
+from riskframe.cli.pairs import add_pairs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("scenario", metavar="SCENARIO.toml|PRICES", help="what to run")
     parser.add_argument("--data", metavar="FILE", help="use this in place of the scenario's data")
+    add_reading(parser)
     add_output(parser)
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    """Add the flag that passes options to the loader."""
+    add_pairs(parser, "--prices-option", "how to read the data, such as dayfirst=true")
 
 
 def add_output(parser: ArgumentParser) -> None:
@@ -21,13 +28,13 @@ def add_output(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    run_scenario(args.scenario, args, args.data)
+    run_scenario(args.scenario, args, data=args.data, reading=dict(args.prices_option))
 
 
-def run_scenario(scenario: str | Path, args: Namespace, data: Any = None) -> None:
+def run_scenario(scenario: str | Path, args: Namespace, **options: Any) -> None:
     """Run a scenario with the flags of `add_output`, and print its main results."""
     import riskframe as rf
     from riskframe.cli.digest import digest
 
-    result = rf.run(scenario, args.out, data=data, overwrite=args.overwrite, workers=args.workers)
+    result = rf.run(scenario, args.out, overwrite=args.overwrite, workers=args.workers, **options)
     print(f"{digest(result)}\n\nReport: {result.path / 'report.html'}")

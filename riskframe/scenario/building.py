@@ -46,22 +46,14 @@ def build(
 ) -> Run:
     """Make the run. ``earlier`` is the same run on the first of these dates, to build on."""
     document, now = scenario.document, datetime.now(UTC).isoformat(timespec="seconds")
-    plans = {} if returns is None else scenario.plans(returns)
-    data = {} if returns is None else describe(document["data"], returns)
-    code = digest(_plugin_versions(), document.get("plugins"))
+    data, kept, code = {}, {}, digest(_plugin_versions(), document.get("plugins"))
     with connected(workers) as workers:
-        findings = None if returns is None else returns.attrs.get("findings")
-        workspace.start(digest(data, findings, earlier and earlier.manifest["recipes"]))
-        job, kept = Job(workspace, code, earlier, workers), {}
-        if returns is not None:
-            if earlier is None:
-                workspace.require_room(sum(plan.template().nbytes for plan in plans.values()))
-            job.part("data", "returns", None).ensure(returns.to_dataset)
-            job.tables["data_quality"] = data_quality(returns)
-            for name, model in scenario.models.items():
-                kept[name] = fit_model(job, name, model, plans.pop(name))
-                score_model(job, name, document["evaluators"], scenario.evaluators, kept[name])
-            rank(job, scenario.baselines, min(kept.values()), document["seed"])
+        job = Job(workspace, code, earlier, workers)
+        if returns is None:
+            workspace.start("studies")
+        else:
+            data = describe(document["data"], returns)
+            kept = _fit_and_score(job, scenario, returns, data)
         if scenario.backtests:
             run_backtests(job, scenario.backtests, scenario.episodes)
         if scenario.stresses:
@@ -72,6 +64,27 @@ def build(
     _finish(job, document, info, report)
     workspace.commit()
     return open_run(workspace.target)
+
+
+def _fit_and_score(
+    job: Job, scenario: Scenario, returns: xr.DataArray, data: dict[str, Any]
+) -> dict[str, int]:
+    """Store the data, models and metrics, and say how many dates each model took over."""
+    plan, document, kept = scenario.planner(returns), scenario.document, {}
+    size = scenario.check_against(returns, plan)
+    job.workspace.start(
+        digest(data, returns.attrs.get("findings"), job.earlier and job.earlier.info)
+    )
+    if job.earlier is None:
+        job.workspace.require_room(size)
+    if not (part := job.part("data", "returns", None)).done:
+        part.write(returns.to_dataset())
+    job.tables["data_quality"] = data_quality(returns)
+    for name, model in scenario.models.items():
+        kept[name] = fit_model(job, name, model, plan(name))
+        score_model(job, name, document["evaluators"], scenario.evaluators, kept[name])
+    rank(job, scenario.baselines, min(kept.values()), document["seed"])
+    return kept
 
 
 def draw_report(run: Run, file: Path) -> None:

@@ -26,14 +26,13 @@ def check_data(checker: Checker, table: Table, given: Any) -> Loader | None:
         return partial(load, given, **table)
     if "market" in table:
         market, options = checker.split("data", table, MarketKeys)
-        return market and checker.build(
-            "data", {"market": market.market} | options, partial(_market, checker, market)
-        )
+        options["market"] = table["market"]
+        return checker.build("data", options, partial(_market, checker, market)) if market else None
     keys, _ = checker.split("data", table, DataKeys)
     if keys and not (keys.path or keys.source):
         checker.note("data", "Say where the data is: set path, source or market, or pass a file.")
         return None
-    return keys and checker.build("data", table, partial(_source, checker))
+    return checker.build("data", table, partial(_source, checker)) if keys else None
 
 
 def describe(table: Table, returns: xr.DataArray) -> dict[str, Any]:

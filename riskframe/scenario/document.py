@@ -54,6 +54,13 @@ def with_data(document: Table, data: Any) -> Table:
     return document | {"data": table}
 
 
+def with_reading(document: Table, reading: Mapping[str, Any]) -> Table:
+    """The scenario with more options under ``[data]``."""
+    table = document.get("data", {})
+    options = _resolved(reading, "data", Path.cwd())
+    return document | {"data": table | options if isinstance(table, dict) else table}
+
+
 def files_in(value: Any) -> Iterator[Path]:
     """Every file that a part of a resolved scenario names, or that lies in a folder it names."""
     if isinstance(value, dict | list | tuple):

@@ -1,5 +1,8 @@
 """Joining new data to a run's history, which must not have been restated."""
 
+import json
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -30,9 +33,17 @@ def extended(stored: xr.DataArray, new: xr.DataArray, tolerance: float = ROUNDIN
         repeated = _with_opening_moves(old, values, first, assets, before)
     _check_values(old[first:], repeated, before[first:], assets, tolerance)
     coords = {"date": before.append(dates[shared:]), "asset": assets.astype(object)}
-    attrs = stored.attrs if first else new.attrs
+    attrs = _with_new_findings(stored, new) if first else new.attrs
     joined = np.concatenate([old, values[shared:]])
     return xr.DataArray(joined, coords, ("date", "asset"), name="returns", attrs=attrs)
+
+
+def _with_new_findings(stored: xr.DataArray, new: xr.DataArray) -> dict[str, Any]:
+    """The stored attributes, with what the loader found on the new dates."""
+    end = f"{stored.indexes['date'][-1]:%Y-%m-%d}"
+    old, found = (json.loads(returns.attrs.get("findings", "[]")) for returns in (stored, new))
+    later = [finding for finding in found if (finding["last"] or "") > end]
+    return stored.attrs | {"findings": json.dumps(old + later)}
 
 
 def _on_assets(returns: xr.DataArray, assets: pd.Index) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 from riskframe.errors import DataError, OptionError, StoreError
 from riskframe.executors import Workers, check_workers
 from riskframe.scenario.building import build, draw_report
-from riskframe.scenario.document import read_document, with_data
+from riskframe.scenario.document import read_document, with_data, with_reading
 from riskframe.scenario.history import ROUNDING, extended
 from riskframe.scenario.scenario import Scenario, check
 from riskframe.store import Run, open_run
@@ -25,6 +25,7 @@ def run(
     out: str | Path | None = None,
     *,
     data: Any = None,
+    reading: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     report: bool = True,
     workers: Workers = None,
@@ -32,11 +33,12 @@ def run(
     """Run a scenario into the folder ``out``, by default a new one under ``runs/``.
 
     ``scenario`` is a TOML file, a dict like one, or a file of prices for the default model.
-    ``data``, a file or a frame, replaces the scenario's own. Every key is checked before any work
-    begins. The folder appears whole or not at all, and the same call resumes an interrupted run.
+    ``data``, a file or a frame, replaces the scenario's own, and ``reading`` adds options of
+    ``rf.load``. Every key is checked before any work begins.
+    The folder appears whole or not at all, and the same call resumes an interrupted run.
     """
     check_workers(workers)
-    checked = _checked(read_document(scenario), data)
+    checked = _checked(read_document(scenario), data, reading)
     name = "run" if isinstance(scenario, Mapping) else Path(scenario).absolute().stem
     with Workspace(_new_folder(name) if out is None else out) as workspace:
         if not (workspace.target / MANIFEST).is_file():
@@ -54,6 +56,7 @@ def update(
     run: str | Path | Run,
     data: Any = None,
     *,
+    reading: Mapping[str, Any] | None = None,
     refit: bool = False,
     tolerance: float = ROUNDING,
     report: bool = False,
@@ -71,7 +74,7 @@ def update(
         raise OptionError(f"tolerance must be a number from 0 up to 1, not {tolerance!r}.")
     with Workspace(_folder(run)) as workspace:
         earlier = open_run(workspace.target)
-        checked = _checked(earlier.scenario, data)
+        checked = _checked(earlier.scenario, data, reading)
         if checked.load is None or "first_date" not in earlier.info:
             raise OptionError(f"{earlier.path} holds only studies, so it has no dates to add to.")
         returns = checked.load()
@@ -89,6 +92,8 @@ def update(
                     draw_report(earlier, earlier.path / REPORT)
                 return earlier
         base, created = None if refit else earlier, earlier.info["created"]
+        if not refit:  # data that is given once does not become the run's own source
+            checked.document["data"] = earlier.scenario.get("data", {})
         return build(
             workspace, checked, returns, workers, report=report, earlier=base, created=created
         )
@@ -108,10 +113,12 @@ def rebuild_report(run: str | Path | Run, out: str | Path | None = None) -> Path
         return workspace.target / REPORT
 
 
-def _checked(document: dict[str, Any], data: Any) -> Scenario:
-    if data is None:
-        return check(document)
-    return check(with_data(document, data), None if isinstance(data, str | Path) else data)
+def _checked(document: dict[str, Any], data: Any, reading: Mapping[str, Any] | None) -> Scenario:
+    if data is not None:
+        document = with_data(document, data)
+    if reading:
+        document = with_reading(document, reading)
+    return check(document, None if isinstance(data, str | Path) else data)
 
 
 def _folder(run: str | Path | Run) -> Path:

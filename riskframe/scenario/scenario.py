@@ -1,7 +1,8 @@
 """A whole scenario, checked: first by itself, then against its data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +39,21 @@ class Scenario:
     stresses: dict[str, Stress]
     studies: dict[str, Study]
 
-    def plans(self, returns: xr.DataArray) -> dict[str, fitting.Plan]:
-        """Each model's fit, once every part has been checked against the data."""
-        checker, plans = Checker(), dict[str, fitting.Plan]()
+    def planner(self, returns: xr.DataArray) -> Callable[[str], fitting.Plan]:
+        """Gives a model's fit by name. A plan is as large as the data, so only one is kept."""
+
+        @lru_cache(maxsize=1)
+        def plan(name: str) -> fitting.Plan:
+            return fitting.prepare(returns, registry=self.registry, **self.models[name].options)
+
+        return plan
+
+    def check_against(self, returns: xr.DataArray, plan: Callable[[str], fitting.Plan]) -> int:
+        """Check every part against the data, and return the bytes that the models will take."""
+        checker, templates = Checker(), dict[str, xr.Dataset]()
         for name, model in self.models.items():
             with checker.under(model.key):
-                plans[name] = fitting.prepare(returns, registry=self.registry, **model.options)
-        templates = {name: plan.template() for name, plan in plans.items()}
+                templates[name] = plan(name).template()
         for backtest in self.backtests.values():
             if backtest.model in templates:
                 with checker.under(backtest.key):
@@ -58,7 +67,7 @@ class Scenario:
                 problem = f"The data has only {returns.sizes['date']} dates. Shorten the window."
                 checker.note(f"{rival.key}.window", DataError(problem))
         checker.finish()
-        return plans
+        return sum(template.nbytes for template in templates.values())
 
 
 def check(document: Table, given: Any = None) -> Scenario:
@@ -71,7 +80,7 @@ def check(document: Table, given: Any = None) -> Scenario:
     checker.seed, checker.registry = top.seed, _registry(checker, top.plugins)
     needs_data = top.models or top.baselines or top.backtests or top.stresses or not top.studies
     has_data = "data" in document or bool(needs_data)
-    filled = {"title": top.title, "seed": top.seed}
+    filled: Table = {"title": top.title, "seed": top.seed}
     if has_data:
         evaluators = list(DEFAULT_EVALUATORS) if top.evaluators is None else top.evaluators
         filled |= {"evaluators": evaluators, "models": top.models or {"default": {}}}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,6 @@ import xarray as xr
 
 from riskframe import stresses, studies
 from riskframe.errors import OptionError, suggest
-from riskframe.options import parameters
 from riskframe.scenario.checking import Checker
 from riskframe.scenario.job import Job
 from riskframe.scenario.schema import StudyKeys, SurvivalKeys, Table
@@ -53,12 +53,12 @@ def check_studies(
 def _survival(checker: Checker, options: Table) -> Any:
     for name in options.keys() & {"registry", "folder"}:
         raise OptionError(f"The survival study has no option {name!r}.")
-    given = {"strategies": "equal_weight"} | options  # where they are set aside, to check the rest
+    given: Table = {"strategies": "equal_weight"} | options  # so the rest is checked without them
     return stresses.prepare_survival(registry=checker.registry, **given)
 
 
 def _recovery(checker: Checker, options: Table) -> Any:
-    known = parameters(studies.prepare_recovery).keys() - {"registry"}
+    known = signature(studies.prepare_recovery).parameters.keys() - {"registry"}
     for name in options.keys() - known:
         raise OptionError(f"The recovery study has no option {name!r}. {suggest(name, known)}")
     return studies.prepare_recovery(registry=checker.registry, **options)

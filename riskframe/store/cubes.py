@@ -174,6 +174,7 @@ def _lay_out(
     path: Path, dataset: xr.Dataset, dated: Mapping[str, tuple[xr.Variable, Chunks]]
 ) -> None:
     import zarr
+    from zarr.codecs import Crc32cCodec
 
     for name in dataset.variables.keys() | dated.keys():
         if not (isinstance(name, str) and re.fullmatch(r"\w[\w -]*", name)):
@@ -200,7 +201,7 @@ def _lay_out(
             chunks=chunks.shape,
             dtype=chunks.dtype,
             fill_value=chunks.fill,
-            compressors=zarr.codecs.Crc32cCodec(),
+            compressors=Crc32cCodec(),
             chunk_key_encoding={"name": "default", "separator": "."},
             dimension_names=[str(dim) for dim in variable.dims],
             attributes=_plain(variable.attrs),

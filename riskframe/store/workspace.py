@@ -60,8 +60,8 @@ class Workspace:
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         try:
-            if self.started and (isinstance(error, StoreError) or (error and not self.resumable)):
-                self._clear()  # a damaged draft must not be resumed
+            if error and self.started and not self._worth_resuming(error):
+                self._clear()
         finally:
             with suppress(OSError):  # filelock notices a lock file that was removed under it
                 Path(self._lock.lock_file).unlink()
@@ -69,7 +69,7 @@ class Workspace:
         if isinstance(error, OSError) and self.started:
             raise StoreError(
                 f"Could not finish {self.target}: {error}. Earlier results are untouched. "
-                "Mend the cause and repeat the command."
+                f"Repeat the command to resume, or delete {self.folder} to give up."
             ) from error
 
     def require_free(self) -> None:
@@ -115,6 +115,12 @@ class Workspace:
         if here.is_relative_to(self.target) and here.exists():
             os.chdir(here)
         self._clear()
+
+    def _worth_resuming(self, error: BaseException | None) -> bool:
+        while error and not isinstance(error, StoreError):
+            error = error.__cause__
+        damaged = error is not None
+        return self.resumable and not damaged and self.draft.exists() and any(self.draft.iterdir())
 
     def _clear(self) -> None:
         if self.folder.exists():

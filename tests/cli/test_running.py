@@ -44,6 +44,16 @@ def test_a_morning_of_run_update_and_report(tmp_path, capsys):
     assert main(["report", "runs/prices", "--out", "prices.csv"]) == 1
 
 
+def test_the_option_that_an_error_asks_for_can_be_given(capsys):
+    table = prices(returns(100)).iloc[:, :3]
+    table.index = [f"{1 + n // 12 % 12:02}/{1 + n % 12:02}/2020" for n in range(len(table))]
+    table.to_csv("prices.csv", index_label="date")
+    assert main(["run", "prices.csv"]) == 1
+    assert "dayfirst" in capsys.readouterr().err
+    assert main(["run", "prices.csv", "--prices-option", "dayfirst=false"]) == 0
+    assert rf.open_run("runs/prices").info["first_date"] == "2020-01-02"
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
