@@ -2,8 +2,8 @@ from .episodes import EPISODES as EPISODES
 from .episodes import Episode as Episode
 from .episodes import resolve_episodes as resolve_episodes
 from .plan import Plan as Plan
-from .plan import backtest as backtest
-from .plan import prepare as prepare
+from .preparing import backtest as backtest
+from .preparing import prepare as prepare
 from .tables import COLUMNS as COLUMNS
 from .tables import attribution_table as attribution_table
 from .tables import by_episode as by_episode

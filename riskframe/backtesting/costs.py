@@ -124,23 +124,22 @@ class Broker:
         slope, start = target, held
         if stuck is not None:
             kept = held * stuck
-            slope = target - kept
-            longs = np.maximum(slope, 0)
-            if target.sum() > 1 - 1e-9 and longs.any():
+            if (frozen := np.add.reduce(kept)) > 0 and np.add.reduce(target) > 1 - 1e-9:
                 # With no cash to pay their share of the costs, the other longs pay it.
-                kept = kept - longs * (max(kept.sum(), 0) / longs.sum())
+                longs = np.maximum(target - kept, 0)
+                kept -= longs * (frozen / (np.add.reduce(longs) or 1))
             slope, start = target - kept, held - kept
-        steepness = self._steepness(row, nav, target != held)
+        steepness = None if self._volumes is None else self._steepness(row, nav, target != held)
         value, impact = 1.0, 0.0
         for _ in range(200):
             traded = np.abs(slope * value - start)
-            proportional = float(self.proportional @ traded)
+            proportional = float(self.proportional.dot(traded))
             if steepness is not None:
                 impact = float(steepness @ (traded * np.sqrt(traded)))
             value, before = 1 - proportional - impact, value
             if value <= 0:
                 break
-            if abs(value - before) < 1e-14:
+            if abs(value - before) < 1e-13:
                 if stuck is not None:
                     target = slope + kept / value
                 return target, proportional, impact
@@ -149,10 +148,9 @@ class Broker:
             "portfolio is worth. Check the size of the weights, and that volumes are in money."
         )
 
-    def _steepness(self, row: int, nav: float, traded: np.ndarray) -> np.ndarray | None:
+    def _steepness(self, row: int, nav: float, traded: np.ndarray) -> np.ndarray:
         """Each asset's impact cost over |q|^1.5."""
-        if self._volumes is None:
-            return None
+        assert self._volumes is not None
         history, costs, volumes = self._history, self._costs, self._volumes[row]
         if (unknown := traded & np.isnan(volumes)).any():
             raise DataError(

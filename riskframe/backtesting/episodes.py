@@ -31,7 +31,7 @@ def _episode(name: str, period: Any) -> Episode:
     return Episode(name, start, end)
 
 
-#: Each runs from the first day of a fall in US stocks to its lowest close.
+#: Each is a sharp fall in US stocks, up to its lowest close.
 EPISODES = {
     name: _episode(name, period)
     for name, period in {

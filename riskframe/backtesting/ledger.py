@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riskframe.backtesting.orders import Decider, Order
+from riskframe.backtesting.past import BLOCK
 from riskframe.backtesting.targets import Planner
 from riskframe.errors import DataError
 from riskframe.progress import progress
@@ -75,12 +76,13 @@ def keep_ledger(
     due: dict[int, Order | None] = {first + lag: earliest}
     deciding = set(decisions[decisions > first].tolist())
     returns, priced = history.array("returns"), history.tradable
-    complete = priced.all(axis=1).tolist()
     leaving = np.diff(history.gone, axis=0, prepend=False).any(axis=1).tolist()
     fees = broker.borrow / history.periods_per_year if broker.borrow.any() else None
     nav = 1.0
     for row in progress(range(opening, stop), decider.name, stop - opening):
-        moves = returns[row] if complete[row] else np.where(priced[row], returns[row], 0.0)
+        if (row - opening) % BLOCK == 0:  # a holding with no price keeps its value for now
+            block = np.where(priced[row : row + BLOCK], returns[row : row + BLOCK], 0.0)
+        moves = block[(row - opening) % BLOCK]
         earned = (1 - held.sum()) * interest[row] if row > opening and interest[row] else 0.0
         borrow = 0.0 if fees is None else -(np.minimum(held, 0) @ fees)
         profit, delisting = float(held @ moves), 0.0

@@ -1,12 +1,9 @@
-"""A backtest's options, checked before any work, and the run itself."""
+"""A checked backtest, and how it runs on a model."""
 
-import inspect
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial, update_wrapper
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,14 +24,8 @@ from riskframe.backtesting.orders import Decider
 from riskframe.backtesting.past import History, check_model
 from riskframe.backtesting.results import as_result, describe
 from riskframe.backtesting.targets import Planner
-from riskframe.errors import DataError, OptionError, suggest
-from riskframe.options import construct, parameters
-from riskframe.registry import Registry, name_of
-
-T = TypeVar("T")
-
-#: The strategy that a table, a mapping or a file of weights is given to.
-GIVEN_WEIGHTS = "target_weights"
+from riskframe.errors import DataError, OptionError
+from riskframe.registry import name_of
 
 
 @dataclass
@@ -192,125 +183,3 @@ def _first_row(history: History, strategy: Any) -> int:
     if not (ready := history.investable.any(axis=1)).any():
         raise DataError("The model has no forecast on any date. Fit it on more data.")
     return int(ready.argmax())
-
-
-def backtest(model: xr.Dataset, strategy: Any, **options: Any) -> xr.Dataset:
-    """Trade a strategy through a fitted model's history.
-
-    ``strategy`` is a name, a class, an instance, a function of `rf.Past`, a (date, asset) table of
-    target weights, or fixed weights by asset. Options that are not below go to the strategy.
-
-    Calendar
-        ``rebalance`` ("daily", "weekly", "monthly", "quarterly", "yearly", a number of dates or
-        a list), ``lag`` (weights decided at t are traded at the close of t + lag; 1),
-        ``start``, ``end``
-    Costs and cash
-        ``cost_bps``, ``borrow_bps``, ``volumes`` with ``capital`` and ``impact``,
-        ``delisting_return``, ``grace``, ``cash_rate`` or ``cash_returns``
-    Constraints
-        ``long_only``, ``min_weight``, ``max_weight``, ``max_leverage``, ``max_turnover``,
-        ``factor_bounds``, ``groups`` with ``group_bounds`` and ``ungrouped``,
-        ``max_tracking_error``, ``target_volatility``
-    Measures
-        ``benchmark`` or ``benchmark_returns``, ``confidence`` (of the VaR)
-
-    The result holds ``nav``, ``returns``, ``weights``, costs, attribution and predicted risk by
-    date. `riskframe.backtesting.summary` makes a table of one result or several.
-    """
-    check_model(model)
-    return prepare(strategy, options).run(model)
-
-
-def prepare(
-    strategy: Any,
-    options: Mapping[str, Any] | None = None,
-    registry: Registry | None = None,
-    folder: Path | None = None,
-) -> Plan:
-    """Check a strategy and its options, and read their files, from ``folder`` if relative."""
-    given = dict(options or {})
-    files: list[Path] = []
-    if isinstance(strategy, str):
-        registry = registry or Registry()
-        if Path(strategy).suffix and strategy not in registry.names("strategy"):
-            strategy = Path(strategy)
-    tables = Path | Mapping | pd.Series | pd.DataFrame | xr.DataArray
-    if isinstance(strategy, tables) or type(strategy).__module__.startswith("polars"):
-        strategy, given = GIVEN_WEIGHTS, {"weights": strategy} | given
-    if isinstance(strategy, str):
-        strategy = (registry or Registry()).find("strategy", strategy).cls
-    label, own = f"strategy {name_of(strategy)!r}", _own_options(strategy)
-    shared = parameters(Settings) | parameters(Costs) | parameters(Constraints)
-    rest = dict(given)
-    for name, value in given.items():
-        if name in own and name in shared:
-            raise OptionError(
-                f"{name!r} is an option of both the backtest and the {label}. Rename the "
-                "strategy's, or pass the strategy ready built."
-            )
-        if name not in own and name not in shared:
-            known = suggest(name, [*own, *shared])
-            raise OptionError(f"The backtest of the {label} has no option {name!r}. {known}")
-        annotation = (own | shared)[name].annotation
-        if annotation is Path or Path in get_args(annotation):
-            rest[name] = _located(name, value, folder, files)
-    settings, costs = _take(Settings, rest), _take(Costs, rest)
-    constraints = _take(Constraints, rest)
-    benchmark = None
-    if settings.benchmark is not None:
-        same = {"lag": settings.lag, "start": settings.start, "end": settings.end}
-        same["delisting_return"] = costs.delisting_return
-        try:
-            benchmark = prepare(settings.benchmark, same, registry, folder)
-        except OptionError as error:
-            raise OptionError(
-                f"benchmark must be a strategy, or weights such as {{'SPY': 1}}. {error}"
-            ) from None
-        files += benchmark.files
-    elif constraints.max_tracking_error:
-        raise OptionError("max_tracking_error needs a benchmark: a strategy, or weights.")
-    return Plan(
-        _maker(strategy, rest, label), settings, costs, constraints, benchmark, given, files
-    )
-
-
-def _take(group: type[T], options: dict[str, Any]) -> T:
-    """Build one group of options, removing its own from ``options``."""
-    own = {name: options.pop(name) for name in parameters(group) if name in options}
-    return construct(group, own, "backtest")
-
-
-def _own_options(strategy: Any) -> dict[str, inspect.Parameter]:
-    """The options of a class, or the arguments of a function after its first."""
-    if not callable(getattr(strategy, "weights", strategy)):
-        raise OptionError(
-            "A strategy is a name, a function of the past, an object with a weights method, or "
-            f"weights labelled by asset, not {type(strategy).__name__}."
-        )
-    if isinstance(strategy, type):
-        return parameters(strategy)
-    return {} if hasattr(strategy, "weights") else dict(list(parameters(strategy).items())[1:])
-
-
-def _maker(strategy: Any, options: dict[str, Any], label: str) -> Callable[[], Any]:
-    if isinstance(strategy, type):
-        return partial(deepcopy, construct(strategy, options, label))
-    for name, parameter in _own_options(strategy).items():
-        if parameter.default is parameter.empty and name not in options:
-            raise OptionError(f"The {label} needs the option {name!r}.")
-    if options:
-        strategy = update_wrapper(partial(strategy, **options), strategy)
-    return lambda: strategy
-
-
-def _located(name: str, value: Any, folder: Path | None, files: list[Path]) -> Any:
-    """The value, with any path in it made whole and added to ``files``."""
-    if isinstance(value, Mapping) and isinstance(value.get("file"), str | Path):
-        return {**value, "file": _located(name, value["file"], folder, files)}
-    if not isinstance(value, str | Path):
-        return value
-    path = (folder or Path()) / Path(value).expanduser()
-    if not path.exists():
-        raise OptionError(f"{name} cannot be {str(value)!r}: there is no file {path.resolve()}.")
-    files.append(path)
-    return path

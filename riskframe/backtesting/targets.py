@@ -264,12 +264,14 @@ class Planner:
 def _funded(wish: np.ndarray, stays: np.ndarray, held: np.ndarray) -> np.ndarray:
     """The wish, but for holdings that stay. The longs shrink if those would need borrowed cash."""
     target = np.where(stays, held, wish)
-    excess = target.sum() - max(wish.sum(), 1)
+    excess = np.add.reduce(target) - max(np.add.reduce(wish), 1)
     if excess > 1e-14:
-        longs = np.maximum(wish, 0) * ~stays
-        target -= longs * (excess / max(longs.sum(), excess))
+        longs = np.maximum(wish, 0)
+        longs[stays] = 0
+        target -= longs * (excess / max(np.add.reduce(longs), excess))
     return target
 
 
 def _unfilled(order: Order, wish: np.ndarray, held: np.ndarray, tradable: np.ndarray) -> float:
-    return float(np.abs(wish - held) @ ~(tradable | order.unseen))
+    blocked = ~(tradable | order.unseen)
+    return float(np.add.reduce(np.abs(wish[blocked] - held[blocked])))
