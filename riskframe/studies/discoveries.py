@@ -110,15 +110,13 @@ class Recovery:
         result = stacked(figures, "score").assign_coords(score=_SCORES).to_dataset("score")
         result["each_factor"] = stacked(each, "factor").mean("path", skipna=False)
         result["subspace_history"] = stacked(history, "day").mean("path", skipna=False)
-        names = {"discovery": self.models, "market": self.markets}
         factors = [f"F{number + 1}" for number in range(most)]
-        coords = {dim: pd.Index(list(labels), dtype=object) for dim, labels in names.items()}
-        return result.assign_coords(
-            coords,
-            path=np.arange(self.paths),
-            factor=pd.Index(factors, dtype=object),
-            day=np.arange(self.days),
-        ).assign_attrs(days=int(self.days), paths=int(self.paths), seed=int(self.seed))
+        names = {"discovery": list(self.models), "market": list(self.markets), "factor": factors}
+        result = result.assign_coords(
+            {dim: np.array(words, object) for dim, words in names.items()}
+        )
+        result = result.assign_coords(path=np.arange(self.paths), day=np.arange(self.days))
+        return result.assign_attrs(days=int(self.days), paths=int(self.paths), seed=int(self.seed))
 
     def _path(self, label: str, number: int) -> xr.Dataset:
         path = simulate(self.markets[label], days=self.days, seed=self.seed, first_path=number)
@@ -137,14 +135,7 @@ class Recovery:
         except RiskframeError as error:
             place = f"The discovery {discovery!r}, on path {number} of the market {market!r}"
             raise type(error)(f"{place}: {error}") from error
-        return score(
-            model,
-            path.sel(date=model["date"], asset=model["asset"]) if _differs(model, path) else path,
-        )
-
-
-def _differs(model: xr.Dataset, path: xr.Dataset) -> bool:
-    return not all(model.get_index(dim).equals(path.get_index(dim)) for dim in ("date", "asset"))
+        return score(model, path)
 
 
 def score(model: xr.Dataset, path: xr.Dataset) -> tuple[list[float], np.ndarray, np.ndarray]:

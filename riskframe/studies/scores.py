@@ -29,7 +29,7 @@ def subspace_error(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
 
 
 def factor_recovery(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """For each true factor, |cos| between its loadings and its match, in the best one-to-one match."""
+    """|cos| between each true factor's loadings and its partner's, in the best one-to-one match."""
     from scipy.optimize import linear_sum_assignment
 
     cosines = abs(_directions(truth).T @ _directions(found))

@@ -11,9 +11,9 @@ from riskframe.simulation import check_count, generators
 from riskframe_plugins.markets.coupled_map.network import Network
 
 #: The paper's grid.
-R0 = np.round(np.arange(-20, 21) * 0.001, 3)
-GAMMA = np.arange(5.0, 101.0)
-DELTA = np.append(np.round(np.arange(5, 21) * 0.001, 3), [0.03, 0.04, 0.05, 0.1, 0.25, 0.75])
+R0_GRID = np.round(np.arange(-20, 21) * 0.001, 3)
+GAMMA_GRID = np.arange(5.0, 101.0)
+DELTA_GRID = np.append(np.round(np.arange(5, 21) * 0.001, 3), [0.03, 0.04, 0.05, 0.1, 0.25, 0.75])
 
 #: The paths behind each δ's distribution and median statistics.
 _PATHS = 100
@@ -55,9 +55,12 @@ def calibrate(
     if criterion not in ("distribution", "mse"):
         raise rf.OptionError(f"criterion must be 'distribution' or 'mse', not {criterion!r}.")
     check_count("seed", seed, least=0)
-    series = _series(returns)
-    means = _grid("r0", r0, R0, -0.5, 0.5)
-    gammas, deltas = _grid("gamma", gamma, GAMMA, 1, 1e6), _grid("delta", delta, DELTA, 1e-4, 0.99)
+    series = one_series(returns)
+    means = _grid("r0", r0, R0_GRID, -0.5, 0.5)
+    gammas, deltas = (
+        _grid("gamma", gamma, GAMMA_GRID, 1, 1e6),
+        _grid("delta", delta, DELTA_GRID, 1e-4, 0.99),
+    )
     if len(means) * len(gammas) * len(deltas) > 20_000_000 or len(deltas) > 1000:
         raise rf.LimitError("The grid has at most 20,000,000 points and 1,000 values of delta.")
     orbits = np.stack([uncoupled(float(value), len(series), _PATHS, seed) for value in deltas])
@@ -108,7 +111,8 @@ def _lowest(scores: xr.DataArray) -> dict[str, float]:
     return {str(dim): float(scores[dim][i]) for dim, i in zip(scores.dims, place, strict=True)}
 
 
-def _series(returns: Any) -> np.ndarray:
+def one_series(returns: Any) -> np.ndarray:
+    """One asset's checked returns, without its gaps."""
     try:
         values = np.asarray(returns, dtype=float).squeeze()
     except (TypeError, ValueError):

@@ -11,6 +11,9 @@ import riskframe as rf
 from riskframe.simulation import Anchor, Paths, Truth
 from riskframe_plugins.markets.coupled_map.anchored import AnchoredNetwork, anchored
 from riskframe_plugins.markets.coupled_map.network import (
+    DELTA,
+    GAMMA,
+    R0,
     SPREAD,
     Coupling,
     Delta,
@@ -40,9 +43,9 @@ class CoupledMap:
     clusters: Count | None = None
     cluster_size: Count = 10
     coupling: Coupling | Annotated[list[Coupling], MinLen(1)] | None = None
-    gamma: Gamma = 60.0
-    r0: Mean = 0.001
-    delta: Delta = 0.011
+    gamma: Gamma = GAMMA
+    r0: Mean = R0
+    delta: Delta = DELTA
     rotate: bool = True
     feedback: bool = False
     clustered: bool = False

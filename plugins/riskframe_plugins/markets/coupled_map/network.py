@@ -18,6 +18,9 @@ Delta = Annotated[float, Interval(ge=1e-4, lt=1)]
 Gamma = Annotated[float, Interval(ge=1, le=1e6)]
 Mean = Annotated[float, Interval(ge=-0.5, le=0.5)]
 
+#: The paper's local map.
+GAMMA, R0, DELTA = 60.0, 0.001, 0.011
+
 #: The standard deviation of the local map's output.
 SPREAD = np.pi / 2
 

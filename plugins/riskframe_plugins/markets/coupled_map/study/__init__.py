@@ -1,0 +1,55 @@
+"""The paper's study: how many factors emerge, how evenly they load, and how much they explain."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import xarray as xr
+from annotated_types import Interval, Len
+
+import riskframe as rf
+from riskframe_plugins.markets.coupled_map.network import Coupling
+
+Clusters = Annotated[int, Interval(ge=1, le=100)]
+
+
+@dataclass(frozen=True)
+class Study:
+    """The sweep over M and ε of Negrete and Ramos, with the content of their figures 1 to 8."""
+
+    clusters: Annotated[tuple[Clusters, ...], Len(1, 100)] = (1, 2, 3, 4, 5, 6)
+    couplings: Annotated[tuple[Coupling, ...], Len(1, 201)] = tuple(n / 100 for n in range(20, 71))
+    runs: Annotated[int, Interval(ge=2, le=100_000)] = 200
+    cluster_size: Annotated[int, Interval(ge=2, le=500)] = 10
+    days: Annotated[int, Interval(ge=20, le=5000)] = 251
+    #: A file of one asset's prices, to set beside the local map and calibrate it to.
+    series: Path | None = None
+
+    def __post_init__(self) -> None:
+        assets = max(self.clusters) * self.cluster_size
+        if assets * max(assets, self.days) * (len(self.couplings) + 1) > 200_000_000:
+            raise rf.LimitError(
+                f"One run of {assets:,} assets over {self.days:,} days at {len(self.couplings)} "
+                "couplings is too large. Take fewer couplings at a time."
+            )
+
+    def run(self, seed: int, workers: Any) -> xr.Dataset:
+        from riskframe.studies import with_charts
+        from riskframe_plugins.markets.coupled_map.calibration import calibrate, one_series
+        from riskframe_plugins.markets.coupled_map.study import figures, local, published, sweep
+
+        series = None if self.series is None else one_series(rf.load(self.series))
+        grid = None if series is None else calibrate(series, seed=seed)
+        clusters, couplings = sorted(set(self.clusters)), sorted(set(self.couplings))
+        result = sweep.sweep(
+            clusters, couplings, self.runs, self.cluster_size, self.days, seed, workers
+        )
+        charts = local.charts(series, seed) + figures.charts(result, seed)
+        rows = published.local_rows(grid, seed) + published.network_rows(result)
+        runs = self.runs * len(clusters) * len(couplings)
+        return with_charts(result, charts).assign_attrs(
+            title="The coupled-map network of Negrete and Ramos",
+            summary=f"{runs:,} runs of {self.days} days, in clusters of {self.cluster_size}. "
+            f"{sum(row[-1] == 'yes' for row in rows)} of {len(rows)} published results hold.",
+            comparison=rows,
+        )

@@ -1,0 +1,93 @@
+"""Many runs of the network at each number of clusters M and coupling ε."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import riskframe as rf
+from riskframe.evaluation import count_above_baseline, loading_entropy
+from riskframe.simulation import generators
+from riskframe_plugins.markets.coupled_map.network import (
+    DELTA,
+    GAMMA,
+    R0,
+    Network,
+    explained_variance,
+    null_space,
+)
+from riskframe_plugins.markets.coupled_map.study.components import counted_components
+
+#: The maps that one task steps together: few enough for their state to stay in the cache.
+_MAPS = 36_000
+
+
+def sweep(
+    clusters: list[int],
+    couplings: list[float],
+    runs: int,
+    size: int,
+    days: int,
+    seed: int,
+    workers: Any,
+) -> xr.Dataset:
+    """Statistics over the runs, by M and ε. A run has one random network for all its couplings."""
+    tasks = []
+    for count in clusters:
+        step = max(1, _MAPS * 251 // (max(days, 251) * count * size * (len(couplings) + 1)))
+        tasks += [(count, range(runs)[start : start + step]) for start in range(0, runs, step)]
+    task = partial(_runs, couplings, size, days, seed)
+    results = np.concatenate(list(rf.run_tasks(task, tasks, workers, count=len(tasks))))
+    results = results.reshape(len(clusters), runs, len(couplings), -1)
+    coords = {"clusters": clusters, "coupling": couplings}
+    count, explained, entropy, spread, by_correlation = (
+        xr.DataArray(values, coords, ("clusters", "run", "coupling"))
+        for values in np.moveaxis(results, -1, 0)
+    )
+    true = count["clusters"]
+    closed_form = explained_variance(count["coupling"], true, true * size)
+    variables = {
+        "count_mean": count.mean("run"),
+        "count_spread": count.std("run"),
+        "count_exact": (count == true).mean("run"),
+        "entropy_mean": entropy.mean("run"),
+        "entropy_spread": spread.mean("run"),
+        "explained": explained.mean("run"),
+        "explained_closed_form": closed_form.transpose("clusters", "coupling"),
+        "count_spread_by_correlation": by_correlation.std("run", skipna=False),
+    }
+    return xr.Dataset(variables, attrs={"runs": runs, "days": days, "cluster_size": size})
+
+
+def _runs(
+    couplings: list[float], size: int, days: int, seed: int, task: tuple[int, range]
+) -> np.ndarray:
+    """(run, coupling, figure): M̂, the variance explained, the entropy's mean and spread over
+    the assets, and, for one cluster, M̂ from the correlation matrix.
+    """
+    clusters, numbers = task
+    streams = generators(
+        seed, range(numbers.start + (clusters << 32), numbers.stop + (clusters << 32))
+    )
+    # Single precision is ample for statistics of chaotic paths, and twice as fast.
+    basis = null_space(clusters, size, True, streams).astype(np.float32)
+    schedule = np.broadcast_to([0, *couplings], (days, len(couplings) + 1))
+    returns = Network(basis, DELTA, GAMMA * R0).run(schedule, streams)
+    sums = np.ones((1, days), np.float32) @ returns
+    matrices = returns.mT @ returns - sums.mT * (sums / days)
+    matrices /= np.trace(matrices, axis1=-2, axis2=-1)[..., None, None]
+    baselines = np.repeat(np.linalg.eigvalsh(matrices[:, 0])[:, ::-1], len(couplings), axis=0)
+    coupled = matrices[:, 1:].reshape(-1, *matrices.shape[2:])
+    # With fewer days than assets, the last eigenvalues are rounding error on both sides.
+    counts, explained, vectors = counted_components(coupled, baselines.clip(1e-6))
+    entropy = np.empty(baselines.shape)
+    for count in np.unique(counts):
+        entropy[counts == count] = loading_entropy(vectors[counts == count, :, :count])
+    by_correlation = np.full(len(counts), np.nan)
+    if clusters == 1:
+        spread = np.sqrt(matrices.diagonal(0, -2, -1))
+        spectra = np.linalg.eigvalsh(matrices / spread[..., None] / spread[..., None, :])
+        by_correlation = count_above_baseline(spectra[:, 1:], spectra[:, :1]).ravel()
+    figures = [counts, explained, entropy.mean(axis=1), entropy.std(axis=1), by_correlation]
+    return np.column_stack(figures).reshape(len(numbers), len(couplings), -1)
