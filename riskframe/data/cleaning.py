@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskframe.memory import Memory, recall
+from riskframe.memory import Memory, decayed, recall
 
 #: The half-lives of an asset's own variance, the last being the slowest, and their weights.
 HALF_LIVES = np.array([10.0, 40.0, 250.0])
@@ -13,8 +13,10 @@ BLEND = np.array([0.3, 0.4, 0.3])
 OUTLIER = 8.0
 #: From this many unchanged prices in a row, the quote is stale and not a return.
 STALE_RUN = 3
+#: Zero returns on this share of recent days begin to mark an asset as stale; on that, fully.
+STALE_SHARES = 0.08, 0.15
 #: A day's weight is its turbulence, relative to the assets' slow volatility, to this power.
-CALM_POWER = -0.6
+CALM_POWER = -0.75
 
 
 class Cleaned(NamedTuple):
@@ -59,6 +61,14 @@ def clean(returns: np.ndarray, span: np.ndarray, memory: Memory) -> Cleaned:
     turbulence = np.sqrt((sizes**2 / slow).sum(axis=1) / seen.sum(axis=1).clip(1))
     weights = np.where(judged, turbulence, 1).clip(0.3) ** CALM_POWER
     return Cleaned(np.where(seen, np.copysign(sizes, moves), np.nan), weights, capped)
+
+
+def staleness(returns: np.ndarray, memory: Memory) -> np.ndarray:
+    """(date, asset) from 0 to 1: how often the price stood still over about the last year."""
+    quotes = np.stack([returns == 0, ~np.isnan(returns)], axis=1, dtype=float)
+    sums = decayed(memory, "asset_quotes", quotes, (126.0,))[0, 1:]
+    low, high = STALE_SHARES
+    return ((sums[:, 0] / (sums[:, 1] + 10) - low) / (high - low)).clip(0, 1)
 
 
 def _without_stale(returns: np.ndarray, span: np.ndarray, memory: Memory) -> np.ndarray:

@@ -127,8 +127,8 @@ def _check_values(values: np.ndarray, dates: pd.DatetimeIndex, assets: pd.Index)
         raise DataError(f"{assets[column]} returns {value:g} on {dates[row]:%Y-%m-%d}. {cause}")
     positive = np.flatnonzero(lowest > 0)
     positive = positive[np.isfinite(values[:, positive]).sum(axis=0) >= min(10, len(values))]
-    prices = positive[np.nanmedian(values[:, positive], axis=0) > 0.2] if len(positive) else []
-    if len(prices):
+    medians = np.nanmedian(values[:, positive], axis=0)
+    if len(prices := positive[medians > (0.2 if len(values) >= 10 else 2)]):
         raise DataError(
             f"These look like prices, not returns: {listed(assets[prices])}. "
             "rf.load turns prices into returns."

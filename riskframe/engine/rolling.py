@@ -11,6 +11,7 @@ import numpy as np
 from riskframe.contracts.discovery import Discovery
 from riskframe.data import cleaning
 from riskframe.data.states import State
+from riskframe.engine.discoveries import given_names
 from riskframe.engine.settings import Settings
 from riskframe.engine.two_step import Fits, History, Task, refit
 from riskframe.executors import Workers, run_tasks
@@ -26,6 +27,7 @@ class Step(NamedTuple):
     rows: slice
     returns: np.ndarray  #: (date, asset) as estimation sees them
     listed: np.ndarray  #: (date, asset)
+    staleness: np.ndarray  #: (date, asset)
     refits: np.ndarray  #: positions in the block
     history: History  #: up to the block's last date
     memory: Memory  #: after the block
@@ -92,10 +94,17 @@ class Roll:
             listed = (self.state[rows] == State.TRADING) | (self.state[rows] == State.HALTED)
             refits = self.refit_rows[self.refit_rows // BLOCK == first // BLOCK] - first
             history = History(*(memory[name] for name in latest))
-            yield Step(rows, cleaned.returns, listed, refits, history, memory)
+            staleness = cleaning.staleness(self.returns[rows], memory)
+            yield Step(rows, cleaned.returns, listed, staleness, refits, history, memory)
 
     def _task(self, step: Step, by_label: np.ndarray) -> Task:
         length = len(step.history.returns)
+        eligible = step.listed[step.refits]
+        if self.settings.robust and not given_names(self.discovery):
+            # A stale quote hides an asset's correlations, so it gets the typical loadings.
+            fresh = eligible & (step.staleness[step.refits] < 1)
+            most = 2 * fresh.sum(axis=1) > eligible.sum(axis=1)
+            eligible[most] = fresh[most]
         return Task(
             self.discovery,
             self.settings,
@@ -105,5 +114,5 @@ class Roll:
             self.assets,
             by_label,
             ends=step.refits + length - len(step.returns),
-            listed=step.listed[step.refits],
+            eligible=eligible,
         )

@@ -16,7 +16,8 @@ LEAST_SPECIFIC = 1e-8
 PRIOR_DAYS = 30
 #: Windows are solved this many at a time, which keeps their vectors in the processor's cache.
 BATCH = 32
-EDGE = 1.0
+#: How far past the Marchenko-Pastur edge a factor must be, since fat tails blur that edge.
+EDGE = 1.1
 
 
 class History(NamedTuple):
@@ -46,7 +47,7 @@ class Task:
     assets: np.ndarray  #: (asset)
     by_label: np.ndarray  #: the columns in the order of their labels
     ends: np.ndarray  #: (refit) rows
-    listed: np.ndarray  #: (refit, asset)
+    eligible: np.ndarray  #: (refit, asset)
 
 
 def two_step(windows: Windows, by_row: np.ndarray, task: Task) -> Fits:
@@ -134,12 +135,12 @@ def with_missing_days(windows: Windows, loadings: np.ndarray) -> np.ndarray:
 
 def refit(task: Task) -> Fits:
     """Run the procedure on each of a task's refit dates, over the assets that take part."""
-    count, size = task.listed.shape
+    count, size = task.eligible.shape
     fits = Fits(np.zeros((count, task.width, size)), np.zeros((count, size)))
     for first in range(0, count, BATCH):
         some = np.arange(first, min(first + BATCH, count))
         rows = slice(max(0, task.ends[first] + 1 - task.settings.window), task.ends[some[-1]] + 1)
-        columns = task.by_label[task.listed[some].any(axis=0)[task.by_label]]
+        columns = task.by_label[task.eligible[some].any(axis=0)[task.by_label]]
         windows = _windows(task, some, rows, columns)
         if not (filled := windows.members.any(axis=1)).all():
             windows, some = windows.select(filled), some[filled]
@@ -151,7 +152,7 @@ def refit(task: Task) -> Fits:
 
 
 def _windows(task: Task, some: np.ndarray, rows: slice, columns: np.ndarray) -> Windows:
-    """Equally weighted windows of the listed assets that have enough returns, not all zero."""
+    """Equally weighted windows of the eligible assets that have enough returns, not all zero."""
     settings = task.settings
     returns, observed = (values[rows].take(columns, axis=1) for values in task.history[:2])
     returns.flags.writeable = observed.flags.writeable = False
@@ -159,7 +160,7 @@ def _windows(task: Task, some: np.ndarray, rows: slice, columns: np.ndarray) -> 
     weights = time_weights(ends, np.ones(len(returns)), settings.window, np.inf)
     inside = weights.astype(np.float32)
     needed = np.minimum(settings.min_history, inside.sum(axis=1, keepdims=True) // 2)
-    members = task.listed[some][:, columns] & (inside @ observed >= needed)
+    members = task.eligible[some][:, columns] & (inside @ observed >= needed)
     members &= inside @ (returns != 0) > 0
     labels = task.dates[rows].copy(), task.assets[columns]
     return Windows(returns, observed, weights, 1.0 * members, *labels, settings.window, settings.seed)

@@ -110,7 +110,7 @@ class Plan:
 
     def _forecast(self, step: Step, daily: cubes.Daily, memory: Memory) -> FactorForm:
         """The block's forecasts. The first also learns from the days that its fit was found on."""
-        returns, (days, size) = step.returns, step.returns.shape
+        returns, staleness, (days, size) = step.returns, step.staleness, step.returns.shape
         if "started" not in memory:
             if not daily.members.any():
                 terms = self.roll.width + len(ADJUSTMENTS)
@@ -120,8 +120,8 @@ class Plan:
             lesson = slice(-days - FIRST_LESSON, None)
             returns = np.where(step.history.observed[lesson], step.history.returns[lesson], np.nan)
             daily = daily.reaching_back(len(returns) - days)
-        flat = self.roll.returns[step.rows.stop - len(returns) : step.rows.stop] == 0
-        return forecast(daily, returns, flat, memory)[-days:]
+            staleness = np.pad(staleness, ((len(returns) - days, 0), (0, 0)))
+        return forecast(daily, returns, staleness, memory)[-days:]
 
     def _restored(self, checkpoint: Checkpoint | None, stage: str) -> Memory:
         """One stage's memory, on this plan's assets. A new asset has no past."""

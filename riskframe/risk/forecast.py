@@ -16,24 +16,22 @@ from riskframe.risk.frame import extend, orthonormal, transport, without_negativ
 ADJUSTMENTS = ["beta_drift", "momentum", "uniform"]
 
 #: Half-lives in days, and their weights.
-SPECIFIC = (10.0, 60.0, 500.0), np.array([0.15, 0.35, 0.5])
+SPECIFIC = (10.0, 60.0, 250.0), np.array([0.12, 0.25, 0.63])
 FACTOR = (10.0, 60.0, 250.0), np.array([0.4, 0.3, 0.3])
 LEVEL = (1.5, 10.0, 500.0), np.array([0.6, 0.2, 0.2])
 DRIFT, MOMENTUM = (25.0,), (100.0,)
 #: What is left of the correlations between factors, once the market's part is set aside.
 CORRELATION_KEPT = 0.5
-#: Zero returns on this share of days begin to mark an asset as stale, and on that share fully do.
-STALE = 0.08, 0.16
-LEVEL_PRIOR = 30
-RCLIP = 3
-DCLIP = 5
+LEVEL_PRIOR = 20
+RCLIP = 2.5
+DCLIP = 3.5
 PRIOR = 4
 YCAP = 12
 LEV = 0.0
 
 
-def forecast(daily: Daily, returns: np.ndarray, flat: np.ndarray, memory: Memory) -> FactorForm:
-    """The forecast made on each date of a block, from its cleaned returns and where they were 0."""
+def forecast(daily: Daily, returns: np.ndarray, staleness: np.ndarray, memory: Memory) -> FactorForm:
+    """The forecast made on each date of a block, from its cleaned returns."""
     width, members = daily.loadings.shape[1], daily.members
     covered = daily.scale > 0
     inverse = covered / np.where(covered, daily.scale, 1)
@@ -60,7 +58,7 @@ def forecast(daily: Daily, returns: np.ndarray, flat: np.ndarray, memory: Memory
     common = np.zeros((len(returns), *[frame.shape[1]] * 2))
     common[:, :-1, :-1] = _factor_covariance(scores, noise, level, weight, rotations, market, memory)
 
-    own = _with_stale(specific[1:] * daily.scale[1:] ** 2, flat, returns, memory)
+    own = _with_stale(specific[1:] * daily.scale[1:] ** 2, staleness)
     scaled = FactorForm(frame[1:].mT, common, own * inverse[1:] ** 2)
     common = calibrate(scaled, daily, inverse, moves, memory)
     return _in_return_units(daily, frame[1:, width:], transform[1:], common, own)
@@ -152,15 +150,12 @@ def _factor_covariance(
     return without_negative_part(from_market + kept * (common - from_market))
 
 
-def _with_stale(own: np.ndarray, flat: np.ndarray, returns: np.ndarray, memory: Memory) -> np.ndarray:
+def _with_stale(own: np.ndarray, staleness: np.ndarray) -> np.ndarray:
     """Raise the specific variance of an asset whose price often stands still to the median's."""
-    quotes = np.stack([flat, flat | ~np.isnan(returns)], axis=1)
-    flats, days = np.moveaxis(decayed(memory, "asset_flat", 1.0 * quotes, (126.0,))[0, 1:], 1, 0)
-    staleness = ((flats / (days + 10) - STALE[0]) / (STALE[1] - STALE[0])).clip(0, 1) * (own > 0)
     if not staleness.any():
         return own
     typical = np.nan_to_num(row_medians(np.where((own > 0) & (staleness < 1), own, np.nan)))
-    return np.maximum(own, staleness * typical[:, None])
+    return np.maximum(own, staleness * (own > 0) * typical[:, None])
 
 
 def _in_return_units(
