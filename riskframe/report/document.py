@@ -26,10 +26,17 @@ class Table:
     columns: Mapping[Any, Column]
     most: int = 60
     wide: bool = True
+    #: A shorter form of the frame, which the page shows in its place.
+    digest: pd.DataFrame | None = None
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        """The frame whose first rows are on the page."""
+        return self.frame if self.digest is None else self.digest
 
     def rows(self) -> tuple[list[tuple[str, bool]], list[list[str]]]:
         """Each heading, with whether its column holds figures, and the first rows as text."""
-        head = self.frame.head(self.most)
+        head = self.shown.head(self.most)
         named = {name: head.index.get_level_values(name) for name in head.index.names if name}
         shown = [
             (heading, spec, (head[name] if name in head else named[name]).tolist())
@@ -94,6 +101,12 @@ def cell(value: Any, spec: str = "") -> str:
     if spec == "p":
         return "<0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
     return format(float(value), f"z,{spec}").replace("-", "−").replace("inf", "∞")
+
+
+def exposure(weights: np.ndarray) -> str:
+    """A portfolio's size in words."""
+    net, gross = (cell(total, ".0%") for total in (weights.sum(), np.abs(weights).sum()))
+    return f"{counted(len(weights), 'position')}, {net} net and {gross} gross"
 
 
 def counted(number: float, noun: str) -> str:

@@ -36,13 +36,18 @@ _AXIS = {
 #: The look that every chart shares.
 THEME = {
     "layout": {
-        "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 11.5, "color": INK},
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 11.5, "color": INK},
         "colorway": COLOURS,
         "margin": {"l": 10, "r": 14, "t": 8, "b": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "legend": {
+            "orientation": "h",
+            "x": 0,
+            "y": 1.01,
+            "yanchor": "bottom",
+        },
         "hoverlabel": {"namelength": -1},
         "xaxis": _AXIS | {"showline": True},
-        "yaxis": _AXIS,
+        "yaxis": _AXIS | {"ticklabelstandoff": 3},
     }
 }
 
@@ -80,13 +85,13 @@ class Drawing(Generic[P]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Figure":
         given: Any = next(iter([*args, *kwargs.values()]), None)
         for one in (given.values() or [None]) if isinstance(given, dict) else [given]:
-            name, labelled = self.plot.__name__, isinstance(one, xr.Dataset | pd.DataFrame)
-            if not labelled:
+            name = self.plot.__name__
+            if not isinstance(one, xr.Dataset | pd.DataFrame):
                 raise DataError(f"{name} draws a result of {self.maker}, not {type(one).__name__}.")
-            if self.variable not in one:
+            if self.variable and self.variable not in list(one):
                 raise DataError(
                     f"{name} draws a result of {self.maker} that holds {self.variable!r}. "
-                    f"This one holds {listed(one, 4)}."
+                    f"This one holds {listed(list(one), 4)}."
                 )
         return self.plot(*args, **kwargs).figure()
 
@@ -187,7 +192,11 @@ def heatmap(x: Any, y: Any, z: np.ndarray, title: str, spec: str = "", top: floa
     """Signed values as colours, which saturate at the ``top`` percentile of their sizes."""
     sizes = np.abs(z[np.isfinite(z) & (z != 0)])
     reach = float(np.percentile(sizes, top)) if sizes.size else 1.0
-    scale = {"title": {"text": text(title), "side": "right"}, "thickness": 10, "outlinewidth": 0}
+    scale = {
+        "title": {"text": text(title), "side": "right", "font": {"size": 11.5}},
+        "thickness": 10,
+        "outlinewidth": 0,
+    }
     return {
         "type": "heatmap",
         **{"x": x, "y": y, "z": z, "zmin": -reach, "zmax": reach},

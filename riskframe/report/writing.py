@@ -23,7 +23,7 @@ __all__ = ["tables", "write_csv", "write_report"]
 def write_report(run: Run | str | Path, path: str | Path) -> Path:
     """Write a stored run's report to ``path``: one HTML file that needs no network."""
     run = _opened(run)
-    asked = (forecasts, backtests, stresses, studies, quality)
+    asked = (models, forecasts, backtests, stresses, studies, quality)
     answers = [answer for part in asked for answer in part.answers(run)]
     page = render(run.info["title"], making.extent(run), answers, _sections(run))
     Path(path).write_bytes(page)

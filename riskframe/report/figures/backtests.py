@@ -43,7 +43,11 @@ def value(results: Named) -> Plot:
     values = np.concatenate([trace["y"] for trace in data])
     low, high = np.nanmin(values), np.nanmax(values)
     log = low > 0 and high / low > 5
-    ticks = {"type": "log", "dtick": "D2" if high < 1000 * low else 1, "tickformat": ",~g"}
+    ticks: plots.Spec = {
+        "type": "log",
+        "dtick": "D2" if high < 1000 * low else 1,
+        "tickformat": ",~g",
+    }
     several = not isinstance(results, xr.Dataset)
     note = "What 1 invested at the start became" + (", net of costs." if several else ".")
     note += " On this logarithmic scale, equal steps are equal percentages." * bool(log)
@@ -137,7 +141,7 @@ def var_exceptions(result: xr.Dataset) -> Plot:
     dates, returns = dates_of(result), result["gross_returns"].values
     exceeded, level = result["var_exception"].values, result.attrs["confidence"]
     hits, expected = exceeded == 1, np.isfinite(exceeded).sum() * (1 - level)
-    marks = {"mode": "markers", "marker": {"color": RED, "size": 5}}
+    marks: plots.Spec = {"mode": "markers", "marker": {"color": RED, "size": 5}}
     return Plot(
         f"{each_period(result)} returns against {100 * level:g}% VaR",
         f"A red dot is a {period(result)} that lost more than its value at risk (VaR). There are "

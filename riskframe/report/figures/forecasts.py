@@ -50,7 +50,7 @@ def score_gaps(scores: xr.Dataset) -> Plot:
     """Each entry's cumulative log-likelihood, less that of the best."""
     if "model" not in scores.dims:
         raise OptionError("This compares several models: pass what common_scores made of them.")
-    table = scores["log_likelihood"].to_pandas().dropna()
+    table = pd.DataFrame(scores["log_likelihood"].to_pandas()).dropna()
     best, *others = table.mean().sort_values(ascending=False).index
     gaps = table[others[: len(plots.COLOURS)]].sub(table[best], axis=0).cumsum()
     data = [

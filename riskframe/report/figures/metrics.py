@@ -1,5 +1,7 @@
 """A model's metrics over time."""
 
+from itertools import chain
+
 import numpy as np
 import xarray as xr
 
@@ -50,9 +52,11 @@ def factor_count(metrics: xr.Dataset, model: xr.Dataset | None = None) -> Plot:
     if model is not None:
         used = model["active_factors"].values
         used = np.where(used > 0, used, np.nan)
-        data.append(line(dates_of(model), used, "Used by the model", ORANGE, shape="hv"))
+        data.append(
+            line(dates_of(model), used, "Used by the model", ORANGE, shape="hv", dash="4px,2px")
+        )
     most = max(np.nanmax(trace["y"], initial=1) for trace in data)
-    ticks = {"dtick": 1} if most < 8 else {}
+    ticks: Spec = {"dtick": 1} if most < 8 else {}
     return Plot(
         "Number of factors",
         "How many factors stand out from noise in the trailing window. A model that uses fewer "
@@ -62,7 +66,7 @@ def factor_count(metrics: xr.Dataset, model: xr.Dataset | None = None) -> Plot:
     )
 
 
-@drawing("date", "rf.evaluate")
+@drawing("", "rf.evaluate")
 def metric(metrics: xr.Dataset, name: str) -> Plot:
     """Any metric, such as a plugin's: as lines, or as a band if it has many values on a date."""
     if name not in metrics.data_vars:
@@ -93,8 +97,9 @@ def _spread(metrics: xr.Dataset, name: str) -> list[Spec]:
     rows = spaced(metrics.sizes["date"], SAMPLE)
     cube = metrics.variables[name]
     levels = np.full((len(rows), 5), np.nan)
-    for place, row in zip(levels, rows, strict=True):
-        values = cube[row].values
+    step = max(1, 2**20 * len(cube) // max(cube.size, 1))  # dates read at once
+    read = (cube[rows[start : start + step]].values for start in range(0, len(rows), step))
+    for place, values in zip(levels, chain.from_iterable(read), strict=True):
         if len(values := np.sort(values[np.isfinite(values)])):
             where = np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(values) - 1)
             place[:] = np.interp(where, np.arange(len(values)), values)

@@ -1,5 +1,6 @@
 """A model's loadings, factor returns and residuals."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -43,39 +44,38 @@ def loadings(model: xr.Dataset, date: Any = None, assets: int = 70) -> Plot:
 
 
 @drawing("factor_returns", "rf.fit")
-def factor_returns(model: xr.Dataset, factors: int = 4) -> Plot:
+def factor_returns(model: xr.Dataset, factors: int = 4, rescale: bool = False) -> Plot:
     """Each period's return of the largest factors, one above the other."""
-    returns, unit = _leading(model, factors)
-    layout = plots.over_time("", "%") | {"hovermode": "closest"}
+    returns, note = _leading(model, factors, rescale)
+    layout: plots.Spec = plots.over_time("", "%") | {"hovermode": "closest"}
     data, count = [], returns.shape[1]
     for number, (name, series) in enumerate(returns.items()):
         tag = str(number + 1) if number else ""
         data.append(line(series.index, series, name, plots.colour(number), 0.7, yaxis=f"y{tag}"))
-        domain = [1 - (number + 0.92) / count, 1 - number / count]
+        domain = [1 - (number + 0.86) / count, 1 - number / count]
         title = "Return" if number == (count - 1) // 2 else ""
         layout[f"yaxis{tag}"] = plots.axis(title, "%", domain=np.clip(domain, 0, 1).tolist())
         layout["xaxis"]["anchor"] = f"y{tag}"
     return Plot(
         f"{each_period(model)} factor returns",
-        f"Wide stretches are turbulent times. {unit}",
+        f"Wide stretches are turbulent times.{note}",
         data,
-        layout | {"showlegend": True},
+        layout | {"showlegend": True, "legend": {"itemsizing": "constant"}},
         height=320,
     )
 
 
 @drawing("factor_returns", "rf.fit")
-def cumulative_factor_returns(model: xr.Dataset, factors: int = 6) -> Plot:
+def cumulative_factor_returns(model: xr.Dataset, factors: int = 6, rescale: bool = False) -> Plot:
     """The running sum of the returns of the largest factors."""
-    returns, _ = _leading(model, factors)
+    returns, note = _leading(model, factors, rescale)
     data = [
         line(series.index, series, name, plots.colour(number))
         for number, (name, series) in enumerate(returns.cumsum().items())
     ]
     return Plot(
         "Cumulative factor returns",
-        "Running sums, not compounded, for the factors that carry most risk on the last date. A "
-        "rising line paid those with a positive loading.",
+        f"Running sums, not compounded. A rising line paid a positive loading.{note}",
         data,
         plots.over_time("Sum of returns", "%") | {"showlegend": True},
         height=320,
@@ -95,13 +95,13 @@ def residuals(model: xr.Dataset, dates: int = 252, assets: int = 30) -> Plot:
     shown = order[spaced(len(order), assets)]
     names = model.get_index("asset")[shown]
     cells = dates_of(model)[rows][first:], plots.categories(names), values[first:, shown].T
-    which = f"An even sample of {assets} from {len(order):,} assets" if len(order) > assets else ""
+    which = f" These are {assets} of {len(order):,}, evenly spread." * (len(order) > assets)
     layout = plots.over_time("")
     layout["yaxis"] = plots.label_axis(names, 20, autorange="reversed", tickfont={"size": 9.5})
     return Plot(
         f"Residuals of the last {len(values) - first} {period(model)}s",
         "What the factors leave unexplained should look like noise. A vertical stripe of one "
-        f"colour is a move that the model missed. {which or 'Assets'}, the most volatile on top.",
+        f"colour is a move that the model missed. The most volatile asset is on top.{which}",
         [plots.heatmap(*cells, "Residual return", "%")],
         layout,
         height=max(160, 50 + 11 * len(names)),
@@ -115,6 +115,8 @@ def loading_turnover(model: xr.Dataset, factors: int = 4) -> Plot:
     turnover = model["loading_turnover"].to_pandas()[_leading(model, factors)[0].columns]
     year = model.attrs["periods_per_year"]
     window = max(2, min(year // (1 if len(turnover) > 10 * year else 4), len(turnover) // 4))
+    refit = json.loads(model.attrs.get("settings", "{}")).get("refit_every") or 1
+    window = refit * max(1, round(window / refit))  # so that each holds as many refits
     data = []
     for number, (name, series) in enumerate(turnover.items()):
         monthly = trailing(series.to_numpy(), window) * year / 12
@@ -138,14 +140,21 @@ def _in_use(model: xr.Dataset, row: int) -> pd.DataFrame:
     return pd.DataFrame(values[np.ix_(covered, used)], *labels)
 
 
-def _leading(model: xr.Dataset, count: int) -> tuple[pd.DataFrame, str]:
-    """The returns of the factors with most variance on the last date, and a word on their unit."""
+def _leading(model: xr.Dataset, count: int, rescale: bool = False) -> tuple[pd.DataFrame, str]:
+    """The returns of the factors with most variance on the last date, and a note on them.
+
+    Loadings of unit length make factor returns √assets times the size of any asset's. With
+    ``rescale``, those are divided by that.
+    """
     row = row_of(model)
-    squares = (_in_use(model, row) ** 2).mean()
+    table = _in_use(model, row)
+    squares = (table.to_numpy() ** 2).sum(axis=0)
     variances = np.diag(model.variables["factor_covariance"][row].values)
-    places = model.get_index("factor").get_indexer(squares.index)
-    largest = np.sort(places[np.argsort(-squares.to_numpy() * variances[places])[:count]])
+    places = model.get_index("factor").get_indexer(table.columns)
+    largest = places[np.argsort(-squares * variances[places])[:count]]
     returns = model["factor_returns"].to_pandas().iloc[:, largest]
-    unit = f"Returns are for a loading of 1; a typical loading is {np.sqrt(squares.mean()):.2g}."
-    which = f" These are the largest {count} of {len(squares)} factors." * (len(squares) > count)
-    return returns, unit + which
+    note = f" The largest {count} of {len(squares)} factors are shown." * (len(squares) > count)
+    if rescale and np.allclose(squares, 1, atol=0.1):
+        returns = returns / np.sqrt(len(table))
+        note += f" Scaled to a typical asset's loading, {len(table) ** -0.5:.2g}."
+    return returns, note

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from riskframe.report import plots
-from riskframe.report.figures.series import position
+from riskframe.report.figures.series import position, spaced
 from riskframe.report.plots import BLUE, GREEN, ORANGE, RED, Plot, Spec, drawing, line
 from riskframe.stresses import contributors
 
@@ -46,7 +46,7 @@ def stress_contributors(result: xr.Dataset, stress: str, by: str = "asset", top:
     shown = losses[losses.index.isin(losses.abs().nlargest(top).index)]
     shown = shown[shown.abs() > 1e-12 * shown.abs().max()]
     rest, left = losses.drop(shown.index).sum(), len(losses) - top
-    others = f" The other {left:,} {'lose' if rest >= 0 else 'gain'} {abs(rest):.1%} together."
+    others = f" The rest ({left:,}) {'lose' if rest >= 0 else 'gain'} {abs(rest):.2%} together."
     kind = "position" if by == "asset" else "factor"
     return Plot(
         f"Loss by {kind}",
@@ -64,15 +64,16 @@ def survival_fan(result: xr.Dataset, strategy: str) -> Plot:
     low, high = np.nanmin(result["fan"].values), np.nanmax(result["fan"].values)
     layout["yaxis"]["range"] = [low - 0.03 * (high - low), high + 0.03 * (high - low)]
     note = f"The bands hold the middle 50%, 90% and 98% of {result.sizes['path']:,} paths."
-    return Plot(f"{strategy}: range of outcomes", note, data, layout)
+    return Plot(f"Range of outcomes: {strategy}", note, data, layout)
 
 
 @drawing("total_return", "rf.survival")
 def survival_drawdowns(result: xr.Dataset) -> Plot:
     """For each strategy, the share of paths whose worst drawdown was at least so deep."""
-    levels = np.linspace(0, 1, min(result.sizes["path"], 200), endpoint=False)
+    ranks = spaced(result.sizes["path"], 200)
+    shares = 1 - ranks / result.sizes["path"]
     data = [
-        line(np.quantile(depths, levels, method="higher"), 1 - levels, name, plots.colour(number))
+        line(np.sort(depths)[ranks], shares, name, plots.colour(number), shape="vh")
         for number, (name, depths) in enumerate(result["max_drawdown"].to_pandas().iterrows())
     ]
     return Plot(

@@ -81,12 +81,12 @@ def study_chart(result: xr.Dataset, key: str) -> Plot:
 
 def as_plot(chart: Chart) -> Plot:
     """A study's own description of a chart, drawn."""
-    layout = {"xaxis": plots.axis(chart.x_title), "yaxis": plots.axis(chart.y_title)}
+    layout: Spec = {"xaxis": plots.axis(chart.x_title), "yaxis": plots.axis(chart.y_title)}
     if chart.log_y:
         layout["yaxis"] |= {"type": "log", "exponentformat": "power", "dtick": 1}
     if any(trace.style == "heatmap" for trace in chart.traces):
-        layout["yaxis"] |= {"autorange": "reversed", "scaleanchor": "x", "constrain": "domain"}
-        layout["xaxis"] |= {"constrain": "domain", "showgrid": False}
+        layout["yaxis"] |= {"autorange": "reversed"}
+        layout["xaxis"] |= {"domain": [0, 0.7]}
     data = [_trace(trace, plots.colour(number)) for number, trace in enumerate(chart.traces)]
     layout |= {"bargap": 0.05}
     return Plot(f"Figure {chart.key}. {chart.title}", chart.note, data, layout)
@@ -106,7 +106,11 @@ def _trace(trace: Trace, colour: str) -> Spec:
         return drawn | {
             "type": "scatter",
             "mode": "markers",
-            "marker": {"color": colour, "size": 5},
+            "marker": {"color": colour, "size": 5 if len(x) < 500 else 2},
         }
-    style = {"color": colour, "width": 1.3, "dash": "dash" if trace.style == "dashed" else "solid"}
+    style = {
+        "color": colour,
+        "width": 1.3,
+        "dash": "5px,3px" if trace.style == "dashed" else "solid",
+    }
     return drawn | {"type": "scatter", "mode": "lines", "line": style}

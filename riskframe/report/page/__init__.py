@@ -13,6 +13,8 @@ from riskframe.report.page.packing import packed
 from riskframe.report.plots import Plot
 from riskframe.store import csv_text
 
+#: The page's size. Plotly's own script is half of it.
+PAGE_BYTES = 9_500_000
 #: The bytes of CSV that a page carries, and the most rows of a table that it carries whole.
 CSV_BYTES, CSV_ROWS = 600_000, 2_000
 
@@ -30,18 +32,12 @@ def render(title: str, facts: list[str], answers: list[Answer], sections: list[S
         downloads=_downloads([part for part in parts if isinstance(part, Table)]),
         style=Markup(_own("page.css")),
     )
-    return b"".join(
-        [
-            page.encode(errors="replace"),
-            b'\n<script id="charts" type="application/json">',
-            packed(plots).encode(),
-            b"</script>\n<script>",
-            files("plotly").joinpath("package_data", "plotly.min.js").read_bytes(),
-            b"</script>\n<script>",
-            _own("page.js").encode(),
-            b"</script>\n</body>\n</html>\n",
-        ]
-    )
+    before = page.encode(errors="replace") + b'\n<script id="charts" type="application/json">'
+    library = files("plotly").joinpath("package_data", "plotly.min.js").read_bytes()
+    after = [b"</script>\n<script>", library, b"</script>\n<script>", _own("page.js").encode()]
+    after.append(b"</script>\n</body>\n</html>\n")
+    room = PAGE_BYTES - len(before) - sum(map(len, after))
+    return b"".join([before, packed(plots, room).encode(), *after])
 
 
 def _downloads(tables: list[Table]) -> dict[str, str]:

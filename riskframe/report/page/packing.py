@@ -8,16 +8,24 @@ import numpy as np
 
 from riskframe.report.plots import THEME, Plot, Spec
 
-#: The points that all the lines of a page share, and the most and fewest for one line.
-POINTS, MOST, FEWEST = 220_000, 1_300, 60
+#: The most and the fewest points of one line, and the bytes that a point takes.
+MOST, FEWEST, POINT_BYTES = 1_300, 40, 11
 
 
-def packed(plots: list[Plot]) -> str:
-    """JSON that is safe inside a script element."""
+def packed(plots: list[Plot], room: int) -> str:
+    """JSON that is safe inside a script element, with as many points as fit in ``room`` bytes."""
     lengths = np.array([len(t["y"]) for plot in plots for t in plot.data if _is_line(t)], int)
-    points = MOST
-    while points > FEWEST and lengths.clip(max=points).sum() > POINTS:
-        points = points * 4 // 5
+    points, rest = MOST, 0
+    while True:
+        while points > FEWEST and rest + POINT_BYTES * lengths.clip(max=points).sum() > room:
+            points = points * 9 // 10
+        whole = _as_json(plots, points)
+        if len(whole) <= room or points <= FEWEST:
+            return whole
+        rest = len(whole) - POINT_BYTES * lengths.clip(max=points).sum()
+
+
+def _as_json(plots: list[Plot], points: int) -> str:
     charts = [
         {"data": [_thinned(trace, points) for trace in plot.data], "layout": plot.layout}
         for plot in plots

@@ -17,6 +17,7 @@ from riskframe.report.document import (
     Table,
     cell,
     counted,
+    exposure,
     joined,
     options_text,
 )
@@ -24,8 +25,8 @@ from riskframe.report.figures import backtests as figures
 from riskframe.store import Run
 
 TITLE = "Backtests"
-#: The most tear sheets on a page.
-SHEETS = 8
+#: The most tear sheets on a page, and the most lines in the chart of values.
+SHEETS, LINES = 8, 60
 
 
 def answers(run: Run) -> list[Answer]:
@@ -45,9 +46,16 @@ def answers(run: Run) -> list[Answer]:
         f"{cell(-best['max_drawdown'], '.1%')} and its Sharpe ratio {cell(best['sharpe'], '.2f')} "
         f"(standard error {cell(best['sharpe_error'], '.2f')}). "
     )
-    if pd.notna(best["deflated_sharpe"]):
+    if best["sharpe"] <= 0:
+        detail += "No strategy beat cash. " if len(table) > 1 else "It did not beat cash. "
+    elif pd.notna(best["deflated_sharpe"]):
         trials = f" after allowing for {len(table)} trials" * (len(table) > 1)
         detail += f"That is {'' if sure else 'not '}significantly above zero{trials}. "
+    if pd.notna(active := best.get("active_return")):
+        side = "ahead of" if active >= 0 else "behind"
+        detail += f"It was {abs(active):.1%} a year {side} its benchmark. "
+    if abs(best["bias"] - 1) > 0.25:
+        detail += f"Its risk was {best['bias']:.2f} times the forecast. "
     if len(table) > 1:
         low, high = (cell(table["net_return"].iloc[1:].agg(end), ".1%") for end in ("min", "max"))
         spread = low if low == high else f"{low} to {high}"
@@ -55,7 +63,7 @@ def answers(run: Run) -> list[Answer]:
     mood: Mood = "good" if sure else "plain"
     if len(ruined := table.index[table["ruined"].fillna("") != ""]):
         mood = "bad"
-        detail += f"{joined(ruined)} lost everything."
+        detail += joined(f"“{name}”" for name in ruined) + " lost everything."
     return [Answer("How did the strategies do?", headline, detail.strip(), mood, TITLE)]
 
 
@@ -90,13 +98,17 @@ def section(run: Run) -> Section | None:
         Table(
             "backtest risk",
             "Risk against its forecast" + ", and against the benchmark" * ("beta" in table),
-            "Realised over predicted should be near 1, and exceptions near the number expected.",
+            "Realised over predicted compares each return with its own forecast, so it is not the "
+            "ratio of the two volatilities. It should be near 1, and exceptions near the number "
+            "expected.",
             risk_table,
             _columns("backtest", *risks, *relative),
         ),
     ]
     if len(table) > 1:
-        parts += [figures.value.plot(results), figures.sharpe_ratios.plot(table)]
+        drawn = dict(list(results.items())[:LINES])
+        parts += [figures.value.plot(drawn), figures.sharpe_ratios.plot(table)]
+        lead += f" The chart of values has the best {LINES}." * (len(table) > LINES)
     shared = _shared(results)
     common = Facts("Conventions" + ", common to all" * (len(results) > 1), shared)
     parts += [*_episodes(run, table.index), common]
@@ -142,8 +154,8 @@ def _episodes(run: Run, order: pd.Index) -> list[Table]:
     wide = table.pivot(index="backtest", columns="episode", values="total_return")
     wide = wide.reindex(index=order, columns=labels)
     columns = _columns("backtest") | {label: (label, ".1%") for label in labels[:10]}
-    note += " The run's tables/episodes.csv has the dates, volatilities and drawdowns."
-    return [Table("episode returns", "Return in each episode", note, wide, columns)]
+    note += " The CSV has every episode, with its dates, volatility and drawdown."
+    return [Table("episodes", "Return in each episode", note, table, columns, digest=wide)]
 
 
 def _shared(results: dict[str, xr.Dataset]) -> dict[str, str]:
@@ -158,29 +170,38 @@ def _stated(result: xr.Dataset) -> dict[str, str]:
 
 
 def _sheet(name: str, result: xr.Dataset, shared: dict[str, str]) -> Section:
+    held = result["weights"][-1].to_series()
     result = result.drop_vars(["weights", "exposures"]).compute()
     dates, events = result.get_index("date"), backtesting.events(result)
     options = options_text(json.loads(result.attrs["settings"]))
     lead = (
         f"The strategy {result.attrs['strategy']} on the model {result.attrs['model']}"
-        f"{f', with {options}' * bool(options)}. From {cell(dates[0])} to {cell(dates[-1])}, 1 "
-        f"became {float(result['nav'][-1]):,.2f}."
+        f"{f', with {options}' * bool(options)}. From {cell(dates[0])} to {cell(dates[-1])}, a "
+        f"value of 1 became {float(result['nav'][-1]):,.2f}."
     )
     if result.attrs["ruined"]:
         lead += f" It lost everything on {result.attrs['ruined']}, and the backtest ends there."
+    elif len(held := held[held.abs() > 5e-6]):
+        largest = held[held.abs().nlargest(3).index]
+        lead += (
+            f" It ended with {exposure(held.to_numpy())}. The largest: "
+            f"{joined(f'{asset} ({weight:.1%})' for asset, weight in largest.items())}."
+        )
     charts = (figures.value, figures.drawdown, figures.attribution, figures.turnover)
     parts: list = [chart.plot(result) for chart in charts]
     if result["value_at_risk"].notnull().any():
         parts += [figures.backtest_risk.plot(result), figures.var_exceptions.plot(result)]
+    sources = backtesting.attribution_table(result)
     months = dict.fromkeys(calendar.month_abbr[1:], ".1%")
     parts += [
         Table(
             f"attribution {name}",
             "Attribution",
             "Contributions add up to the total return, and shares of variance to 100%.",
-            _attribution(result),
+            sources,
             {"source": ("Source", "")} | _columns("contribution", "annual_return", "risk_share"),
             wide=False,
+            digest=_folded(sources, result.sizes["part"]),
         ),
         Table(
             f"drawdowns {name}",
@@ -197,22 +218,25 @@ def _sheet(name: str, result: xr.Dataset, shared: dict[str, str]) -> Section:
             backtesting.calendar_returns(result).rename(columns={"year": "whole_year"}),
             {"year": ("Year", "")}
             | {month: (month, spec) for month, spec in months.items()}
-            | {"whole_year": ("Year", ".1%")},
+            | {"whole_year": ("Whole year", ".1%")},
         ),
     ]
     if len(events):
         counts = ", ".join(f"{event}: {n:,}" for event, n in events["event"].value_counts().items())
         columns = {key: (key.capitalize(), "") for key in events} | {"weight": ("Weight", ".2%")}
-        parts.append(Table(f"events {name}", "Events", f"In all, {counts}.", events, columns, 6))
+        events = events.sort_values("weight", key=abs, ascending=False, na_position="first")
+        note = f"The largest first ({counts})."
+        parts.append(Table(f"events {name}", "Events", note, events, columns, 5))
     if own := {key: words for key, words in _stated(result).items() if key not in shared}:
         parts.append(Facts("Its own conventions", own))
     return Section(f"Tear sheet: {name}", lead, parts)
 
 
-def _attribution(result: xr.Dataset, most: int = 4) -> pd.DataFrame:
-    """The attribution table, with the smaller factors in one row and no empty sources."""
-    table = backtesting.attribution_table(result)
-    fixed = result.sizes["part"]  # the parts other than "factors", and the total
+def _folded(table: pd.DataFrame, fixed: int, most: int = 4) -> pd.DataFrame:
+    """The attribution table, with the smaller factors in one row and no empty sources.
+
+    Its last ``fixed`` rows are not factors.
+    """
     factors, others = table.iloc[:-fixed], table.iloc[-fixed:]
     if len(factors) > most + 1:
         largest = factors["risk_share"].abs().nlargest(most).index

@@ -24,7 +24,7 @@ _RANKING = {
     "log_likelihood": ("Log-likelihood", ".4f"),
     "behind_best": ("Behind the best", ".4f"),
     "p_value": ("p-value against the best", "p"),
-    "in_confidence_set": ("Could be the best", ""),
+    "in_confidence_set": ("Could be the best", "yes"),
     "qlike": ("QLIKE", ".3f"),
     "min_variance_volatility": ("Min-variance volatility", ".2%"),
     "bias_equal_weight": ("Bias, equal weight", ".2f"),
@@ -69,16 +69,14 @@ def section(run: Run) -> Section | None:
     if (board := run.tables.get("leaderboard")) is None:
         return Section(TITLE, "The data ends before every model has made a forecast to score.")
     word, best = _word(run), board.index[0]
+    dates = counted(board["dates"].iloc[0], word)
+    scored = f"All {len(board)} entries are scored on the same assets and the same {dates}."
     lead = (
         f"Every forecast was made one {word} ahead, from what was known at the time. "
-        + (
-            f"All {len(board)} entries are scored on the same assets and the same "
-            if len(board) > 1
-            else "The model is scored on "
-        )
-        + f"{counted(board['dates'].iloc[0], word)}. Bias is realised over predicted volatility: "
-        "1 is right, and above 1 risk was understated. The minimum-variance portfolio is the "
-        "hardest test, because an optimiser seeks out a model's errors."
+        f"{scored if len(board) > 1 else f'The model is scored on {dates}.'} Bias is the spread "
+        "of returns, each divided by its own forecast volatility: 1 is right, and above 1 risk "
+        "was understated. The minimum-variance portfolio is the hardest test, because an "
+        "optimiser seeks out a model's errors."
     )
     note = (
         "Higher log-likelihood is better; lower QLIKE and volatility are better. "
@@ -94,18 +92,22 @@ def section(run: Run) -> Section | None:
     rivalry = ("rank", "behind_best", "in_confidence_set") if len(board) == 1 else ()
     columns = {name: column for name, column in _RANKING.items() if name not in rivalry}
     parts: list = [Table("leaderboard", "Leaderboard", note, board, columns)]
-    scores = run.metrics[best] if len(board) == 1 else None
-    if run.scores is not None:
+    if run.scores is None:
+        scores = books(run.metrics[best])
+    else:
         everyone = run.scores.compute()
-        scored = everyone["log_likelihood"].notnull().all("model").values
-        everyone = everyone.isel(date=scored)
+        everyone = everyone.isel(date=everyone["log_likelihood"].notnull().all("model").values)
         if len(board) > 1:
             parts += [figures.score_gaps.plot(everyone), figures.bias.plot(board)]
         scores = everyone.sel(model=best)
-    assert scores is not None
     own: list = [*risk_charts(scores), *_calibration(scores)]
     parts += own if len(board) == 1 else [Section(f"The winner: {best}", parts=own)]
     return Section(TITLE, lead, parts)
+
+
+def books(metrics: xr.Dataset) -> xr.Dataset:
+    """The test portfolios' returns and forecasts, read from the store once."""
+    return metrics[["book_return", "book_volatility"]].compute()
 
 
 def risk_charts(scores: xr.Dataset) -> list[Plot]:
@@ -118,7 +120,8 @@ def _calibration(scores: xr.Dataset) -> list[Table]:
         table = calibration(scores)
         note = (
             "Volatilities are annualised. The forecast is right where the bias lies within what "
-            "chance allows, at 95%."
+            "chance allows, at 95%. It is not the ratio of the two volatilities, which a few wild "
+            "dates dominate: in the bias, calm dates count as much."
         )
         return [Table("calibration", "Each test portfolio", note, table, _CALIBRATION)]
     return []
@@ -133,25 +136,26 @@ def _winner(board: pd.DataFrame, word: str) -> Answer:
     level = others.index[others["in_confidence_set"]]
     gap, chance = others["behind_best"].iloc[0], cell(others["p_value"].iloc[0], "p")
     detail = (
-        f"Over {counted(board['dates'].iloc[0], word)} out of sample, it beat {second} by "
+        f"Of {len(board)} models, over {counted(board['dates'].iloc[0], word)} out of sample, "
+        f"it beat “{second}” by "
         f"{gap:.2g} in log-likelihood per asset and {word} "
-        f"(p {chance.replace('<', '< ') if '<' in chance else f'= {chance}'}). "
+        f"(p-value {chance.replace('<', 'below ')}). "
     )
     if gap == 0:
-        detail = f"It and {second} have the same log-likelihood. "
+        detail = f"It and “{second}” have the same log-likelihood. "
     volatility = board["min_variance_volatility"]
     rival = volatility.iloc[1:].idxmin()
     detail += (
         f"Its minimum-variance portfolio realised {volatility[best]:.1%} volatility a year, "
-        f"against {volatility[rival]:.1%} for {rival}"
+        f"against {volatility[rival]:.1%} for “{rival}”"
         + ", the lowest of the others" * (len(others) > 1)
         + "."
     )
     mood: Mood = "watch" if len(level) else "good"
-    headline = f"“{best}” won, of {len(board)}, and its lead is statistically significant."
+    headline = f"“{best}” won, and its lead is statistically significant."
     if len(level):
-        headline = f"“{best}” came first, of {len(board)}, but not significantly."
-        detail += f" The data cannot tell it from {joined(level)}."
+        headline = f"“{best}” came first, but its lead is not significant."
+        detail += f" The data cannot tell it from {joined(f'“{name}”' for name in level)}."
     return Answer("Which model won?", headline, detail, mood, TITLE)
 
 
@@ -166,7 +170,7 @@ def _verdict(board: pd.DataFrame, question: str, word: str) -> Answer:
     bias, band, rate = books[worst], best["bias_band"], best["var_exceeded"]
     wrong_rate, bunched = best["kupiec_p"] < 0.05, best["christoffersen_p"] < 0.05
     detail = (
-        "Realised volatility was "
+        f"{word.capitalize()} by {word}, realised risk was "
         f"{books['equal-weight']:.2f} times the forecast for an equal-weight portfolio, "
         f"{books['random']:.2f} for random ones and {books['minimum-variance']:.2f} for the "
         f"minimum-variance one; chance allows {1 - band:.2f} to {1 + band:.2f}. The 99% value at "

@@ -18,7 +18,7 @@ def extent(run: Run) -> list[str]:
             f"{counted(info['assets'], 'asset')} from {info['source']}",
             f"{info['first_date']} to {info['last_date']}",
         ]
-    return [*facts, f"run on {info['updated'][:10]}"]
+    return [*facts, f"Run on {info['updated'][:10]}"]
 
 
 def section(run: Run) -> Section:
@@ -35,7 +35,7 @@ def section(run: Run) -> Section:
     record |= {key: time.replace("T", " ").replace("+00:00", " UTC") for key, time in times.items()}
     record["Seed"] = str(info["seed"])
     record["Versions"] = ", ".join(map(" ".join, info["versions"].items()))
-    entries = {}
+    entries: dict[str, str] = {}
     for key, value in scenario.items():
         if key in _NAMED:
             entries |= {f"{key}.{name}": options_text(table) for name, table in value.items()}

@@ -7,12 +7,12 @@ import pandas as pd
 import xarray as xr
 
 from riskframe.errors import DataError
-from riskframe.report.document import Section, Table, counted, joined
+from riskframe.report.document import Answer, Section, Table, cell, counted, joined
 from riskframe.report.figures import metrics as metric_figures
 from riskframe.report.figures import models as figures
 from riskframe.report.figures.series import period
 from riskframe.report.plots import Plot
-from riskframe.report.sections.forecasts import risk_charts
+from riskframe.report.sections.forecasts import books, risk_charts
 from riskframe.risk.exchange import row_of
 from riskframe.risk.naming import DATES, MIN_DATES, RESEMBLANCE, describe_factors
 from riskframe.store import Run
@@ -38,6 +38,27 @@ _FACTORS = {
 }
 
 
+def answers(run: Run) -> list[Answer]:
+    """Where there is no contest to report, what the only model found."""
+    if len(run.models) != 1 or len(run.tables.get("leaderboard", ())) != 1:
+        return []
+    (model,), (metrics,) = run.models.values(), run.metrics.values()
+    headline = f"It ends with {counted(int(model['active_factors'][-1]), 'factor')}"
+    shares = metrics.get("explained_variance_out_of_sample")
+    if shares is not None and np.isfinite(share := float(shares[-1])):
+        headline += f", and explained {cell(share, '.0%')} of recent variance out of sample"
+    detail = "Only one model was fitted, so there is no ranking."
+    if "book_volatility" in metrics:
+        risk = metrics["book_volatility"].compute().sel(book="equal_weight").to_series().dropna()
+        risk *= np.sqrt(model.attrs["periods_per_year"])
+        detail = (
+            f"Its forecast for {cell(risk.index[-1])} put an equal-weight portfolio's volatility "
+            f"at {risk.iloc[-1]:.1%} a year, against a median of {risk.median():.1%} over the "
+            f"history. {detail}"
+        )
+    return [Answer("What did the model find?", f"{headline}.", detail, "plain", TITLE)]
+
+
 def section(run: Run) -> Section | None:
     """A sheet for each model, the best first."""
     if not run.models:
@@ -58,6 +79,7 @@ def _sheet(run: Run, name: str, known: pd.DataFrame, with_risk: bool) -> Section
         row = row_of(model)
     except DataError as error:
         return Section(name, str(error))
+    model = model.assign(factor_returns=model["factor_returns"].compute())
     covered = np.isfinite(model.variables["specific_variance"][row].values).sum()
     factors = _factors(run, name, known)
     lead = (
@@ -75,14 +97,14 @@ def _sheet(run: Run, name: str, known: pd.DataFrame, with_risk: bool) -> Section
     parts: list = [
         Table(f"factors {name}", "What each factor is", note, factors, _FACTORS, most=12),
         figures.loadings.plot(model),
-        figures.factor_returns.plot(model),
-        figures.cumulative_factor_returns.plot(model),
+        figures.factor_returns.plot(model, rescale=True),
+        figures.cumulative_factor_returns.plot(model, rescale=True),
         figures.residuals.plot(model),
         *_metrics(model, metrics),
         figures.loading_turnover.plot(model),
     ]
     if with_risk and "book_return" in metrics:
-        parts += risk_charts(metrics)
+        parts += risk_charts(books(metrics))
     own = [str(metric) for metric in metrics.data_vars if metric not in _BUILT_IN]
     parts += [metric_figures.metric.plot(metrics, metric) for metric in own[:PLUGIN_METRICS]]
     if own[PLUGIN_METRICS:]:

@@ -22,8 +22,8 @@ def answers(run: Run) -> list[Answer]:
     headline = f"Yes: {counted(len(kinds), 'kind')} of finding"
     headline += f", in {touched:,} of {counted(run.info['assets'], 'asset')}" * bool(touched)
     found = [
-        f"{finding} ({counted(row.assets, 'asset') if row.assets else counted(row['count'], 'time')})"
-        for finding, row in kinds.iterrows()
+        f"{finding} ({counted(assets, 'asset') if assets else counted(times, 'time')})"
+        for finding, assets, times in kinds[["assets", "count"]].itertuples()
     ]
     detail = f"Found: {joined(found, 7)}. The table says what was done about each."
     return [Answer(question, f"{headline}.", detail, "watch", TITLE)]

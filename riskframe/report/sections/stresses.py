@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from riskframe.report.document import Answer, Mood, Section, Table, cell, counted, joined
+from riskframe.report.document import Answer, Mood, Section, Table, cell, counted, exposure, joined
 from riskframe.report.figures import stresses as figures
 from riskframe.store import Run
 
@@ -31,8 +31,9 @@ def answers(run: Run) -> list[Answer]:
         headline = "No stress loses money."
     detail = ""
     if worst["kind"] == "simulated":
-        tail = f"{100 * (1 - result.attrs['confidence']):g}%"
-        detail = f"That is the mean of the worst {tail} of {result.attrs['paths']:,} paths. "
+        detail = (
+            f"That is the mean of the worst {_tail(result)} of {result.attrs['paths']:,} paths. "
+        )
     if following := [f"{named(k)} ({cell(v, '.1%')})" for k, v in found["loss"][1:3].items()]:
         detail += f"Next {'are' if len(following) > 1 else 'is'} {joined(following)}. "
     mood: Mood = "plain"
@@ -53,7 +54,11 @@ def section(run: Run) -> Section | None:
     names = table["loss"].groupby(level=0, sort=False).max().nlargest(SHEETS).index
     each = DRAWN // len(names)
     sheets = [_sheet(name, run.stresses[name].compute(), table.loc[name], each) for name in names]
-    lead = "Losses are shares of capital, for holdings that are left untraded."
+    lead = (
+        "Losses are shares of capital, for holdings that are left untraded. The section on models "
+        "says what each factor is. “Specific” is what no factor explains, and “adjustment” the "
+        "forecast's corrections to the factors."
+    )
     if len(names) < len(run.stresses):
         lead += f" The {SHEETS} of {len(run.stresses)} portfolios that lose most are shown."
     return Section(TITLE, lead, sheets)
@@ -68,8 +73,8 @@ def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Se
     attrs, weights = result.attrs, result["weight"].values
     level = f"{100 * attrs['confidence']:g}%"
     lead = (
-        f"{counted(len(weights), 'position')} on {attrs['date']}, {weights.sum():.0%} net and "
-        f"{abs(weights).sum():.0%} gross, under the model {attrs['model']}. {_uncovered(result)}"
+        f"On {attrs['date']} it holds {exposure(weights)}. It is stressed under the model "
+        f"“{attrs['model']}”. {_uncovered(result)}"
     )
     if len(table) > drawn:
         lead += f" The worst {drawn} stresses are drawn."
@@ -97,11 +102,18 @@ def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Se
         charts = [
             figures.stress_contributors.plot(result, stress, by) for by in ("asset", "factor")
         ]
-        if row["days"] > 1 or row["kind"] == "simulated":
+        if row["kind"] in ("simulated", "episode"):
             charts.insert(0, figures.stress_fan.plot(result, stress))
         outcome = f"{'loses' if row['loss'] >= 0 else 'gains'} {abs(row['loss']):.1%}"
+        outcome += f" on average in the worst {_tail(result)} of paths" * (
+            row["kind"] == "simulated"
+        )
         parts.append(Section(f"{stress}: {outcome}", row["description"], charts))
     return Section(f"Portfolio: {name}", lead, parts)
+
+
+def _tail(result: xr.Dataset) -> str:
+    return f"{100 * (1 - result.attrs['confidence']):g}%"
 
 
 def _uncovered(result: xr.Dataset) -> str:

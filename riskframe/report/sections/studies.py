@@ -4,7 +4,7 @@ import pandas as pd
 import xarray as xr
 
 from riskframe import studies
-from riskframe.report.document import Answer, Mood, Section, Table, cell, counted, joined
+from riskframe.report.document import Answer, Mood, Section, Table, counted, joined
 from riskframe.report.figures import stresses as fans
 from riskframe.report.figures import studies as figures
 from riskframe.report.sections.stresses import limit_columns
@@ -105,13 +105,16 @@ def _recovered(result: xr.Dataset, table: pd.DataFrame) -> tuple[str, str, str, 
     wins: dict[str, list[str]] = {}
     for market, discovery in best:
         wins.setdefault(discovery, []).append(market)
-    headline = joined(f"“{name}” on {joined(markets)}" for name, markets in wins.items())
+    headline = joined(
+        f"“{name}” on the {joined(markets, 6)} market{'s' * (len(markets) > 1)}"
+        for name, markets in wins.items()
+    )
     figures = joined((f"{scores[key]:.2f} on {key[0]}" for key in best), 6)
     detail = (
         f"The best match with the planted factors, where 1 is exact, is {figures}, over "
         f"{counted(result.sizes['path'], 'path')} of each market."
     )
-    return "Which discovery finds the truth?", f"The closest: {headline}.", detail, "plain"
+    return "Which discovery finds the truth?", f"Closest: {headline}.", detail, "plain"
 
 
 def _recovery(name: str, result: xr.Dataset, table: pd.DataFrame) -> Section:
@@ -137,7 +140,9 @@ def _agreed(result: xr.Dataset, table: pd.DataFrame) -> tuple[str, str, str, Moo
     summary = result.attrs.get("summary", "")
     if table.empty:
         return "What did the study find?", result.attrs.get("title", ""), summary, "plain"
-    agreed = sum(cell(word).lower().startswith("yes") for word in table["agrees"])
+    differ = [name for name, word in table["agrees"].items() if not word.startswith("yes")]
+    agreed = len(table) - len(differ)
+    summary += f" These differ: {'; '.join(differ)}." * bool(differ)
     headline = f"{agreed} of {counted(len(table), 'published result')} agree with this run."
     mood: Mood = "good" if agreed == len(table) else "watch"
     return "Is the study reproduced?", headline, summary, mood
