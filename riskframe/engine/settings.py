@@ -35,8 +35,14 @@ class Settings:
     robust: bool
     #: Give each factor's loadings a length of 1, not a root mean square of 1.
     unit_length: bool
+    #: Books built on returns over these many past days, or between two of them, are calibrated.
+    lookbacks: tuple[Annotated[int, Ge(1), Le(2520)], ...]
     #: The seed that discoveries are given.
     seed: Annotated[int, Ge(0), Le(2**32 - 1)] = 0
+
+    def __post_init__(self) -> None:
+        if len(self.lookbacks) > 12 or list(self.lookbacks) != sorted(set(self.lookbacks)):
+            raise OptionError(f"lookbacks must be up to 12 rising numbers, not {self.lookbacks}.")
 
 
 PRESETS = {
@@ -51,6 +57,7 @@ PRESETS = {
         refit_every=16,
         robust=True,
         unit_length=False,
+        lookbacks=(21, 63, 126, 252),
     ),
     "classic": Settings(
         factors=3,
@@ -63,6 +70,7 @@ PRESETS = {
         refit_every=1,
         robust=False,
         unit_length=True,
+        lookbacks=(),
     ),
 }
 

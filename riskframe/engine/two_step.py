@@ -99,7 +99,7 @@ def factor_counts(scaled: Windows, settings: Settings, width: int) -> np.ndarray
     assets = scaled.members.sum(axis=1)
     if settings.factors != "auto":
         return np.minimum(assets, scaled.sizes).clip(max=width)
-    most = np.minimum(most_factors(assets), scaled.sizes // 4).clip(1)
+    most = np.minimum(most_factors(assets), scaled.sizes // 8).clip(1)
     values = scaled.leading(int(most.max()))[0]
     ranks = np.arange(1, values.shape[1] + 1)
     squares = scaled.weights**2

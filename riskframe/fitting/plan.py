@@ -15,7 +15,7 @@ from riskframe.engine.two_step import Fits
 from riskframe.errors import DataError, listed
 from riskframe.executors import Workers
 from riskframe.memory import Memory
-from riskframe.risk.forecast import ADJUSTMENTS, forecast
+from riskframe.risk.forecast import adjustment_names, forecast
 from riskframe.risk.form import FactorForm
 
 #: The most days before the first fit that the first forecast learns from.
@@ -59,7 +59,8 @@ class Plan:
         """The model's labels, shapes and types, with values that take no memory."""
         roll = self.roll
         factors = given_names(roll.discovery) or [f"F{n + 1}" for n in range(roll.width)]
-        terms = [*factors, *(f"({name})" if name in factors else name for name in ADJUSTMENTS)]
+        extra = adjustment_names(roll.settings.lookbacks)
+        terms = [*factors, *(f"({name})" if name in factors else name for name in extra)]
         labels = {"asset": roll.assets, "factor": factors, "adjustment": terms[len(factors) :]}
         labels |= {"term": terms, "other_term": terms}
         coords = {"date": roll.dates} | {k: pd.Index(v, dtype=object) for k, v in labels.items()}
@@ -111,9 +112,10 @@ class Plan:
     def _forecast(self, step: Step, daily: cubes.Daily, memory: Memory) -> FactorForm:
         """The block's forecasts. The first also learns from the days that its fit was found on."""
         returns, staleness, (days, size) = step.returns, step.staleness, step.returns.shape
+        lookbacks = self.roll.settings.lookbacks
         if "started" not in memory:
             if not daily.members.any():
-                terms = self.roll.width + len(ADJUSTMENTS)
+                terms = self.roll.width + len(adjustment_names(lookbacks))
                 shapes = (days, size, terms), (days, terms, terms), (days, size)
                 return FactorForm(*map(np.zeros, shapes))
             memory["started"] = np.array(True)
@@ -121,7 +123,7 @@ class Plan:
             returns = np.where(step.history.observed[lesson], step.history.returns[lesson], np.nan)
             daily = daily.reaching_back(len(returns) - days)
             staleness = np.pad(staleness, ((len(returns) - days, 0), (0, 0)))
-        return forecast(daily, returns, staleness, memory)[-days:]
+        return forecast(daily, returns, staleness, lookbacks, memory)[-days:]
 
     def _restored(self, checkpoint: Checkpoint | None, stage: str) -> Memory:
         """One stage's memory, on this plan's assets. A new asset has no past."""
