@@ -125,15 +125,18 @@ def joined(items: Any, most: int = 4) -> str:
 
 def options_text(options: Mapping[str, Any]) -> str:
     """Options as one would type them."""
-    return ", ".join(f"{name} = {_option(value)}" for name, value in options.items())
+    return ", ".join(f"{name} = {option_text(value)}" for name, value in options.items())
 
 
-def _option(value: Any) -> str:
+def option_text(value: Any) -> str:
+    """One option's value. A long one is counted, not listed."""
     if isinstance(value, Mapping):
         return f"{{{options_text(value)}}}" if len(value) <= 12 else f"{len(value):,} entries"
     if isinstance(value, list):
         return (
-            f"[{', '.join(map(_option, value))}]" if len(value) <= 12 else f"{len(value):,} items"
+            f"[{', '.join(map(option_text, value))}]"
+            if len(value) <= 12
+            else f"{len(value):,} items"
         )
     if isinstance(value, str) and (path := PurePath(value)).is_absolute():
         return path.name  # a page that is sent on does not show the sender's folders

@@ -27,7 +27,6 @@ COLOURS = [BLUE, ORANGE, GREEN, RED, "#7b5ea7", "#64b0e0", "#8c6d46", "#d473a8"]
 SIGNED = [[0, "#a32c25"], [0.25, "#e9a089"], [0.5, "#ffffff"], [0.75, "#8fb8dc"], [1, "#17467b"]]
 
 _AXIS = {
-    "automargin": True,
     "gridcolor": "#e9ecf0",
     "zerolinecolor": "#b9c0c9",
     "linecolor": "#b9c0c9",
@@ -46,8 +45,8 @@ THEME = {
             "yanchor": "bottom",
         },
         "hoverlabel": {"namelength": -1},
-        "xaxis": _AXIS | {"showline": True},
-        "yaxis": _AXIS | {"ticklabelstandoff": 3},
+        "xaxis": _AXIS | {"showline": True, "automargin": "bottom"},
+        "yaxis": _AXIS | {"ticklabelstandoff": 3, "automargin": "left+right"},
     }
 }
 
@@ -102,11 +101,14 @@ def drawing(variable: str, maker: str) -> Callable[[Callable[P, Plot]], Drawing[
 
 
 def text(label: object, most: int = 200) -> str:
-    """A label that Plotly shows as typed, not as its HTML or as TeX, cut in the middle if long."""
+    """A label that Plotly shows as typed, not as its HTML or as TeX."""
+    return html.escape(shorten(label, most), quote=False).replace("$", "&#36;")
+
+
+def shorten(label: object, most: int) -> str:
+    """A label of at most so many characters. Its two ends tell it from others best."""
     words = str(label)
-    if len(words) > most:
-        words = f"{words[: most // 2 - 1]}…{words[-(most // 2) :]}"
-    return html.escape(words, quote=False).replace("$", "&#36;")
+    return words if len(words) <= most else f"{words[: most // 2 - 1]}…{words[-(most // 2) :]}"
 
 
 def axis(title: str, spec: str = "", **more: Any) -> Spec:
@@ -150,7 +152,7 @@ def line(x: Any, y: Any, name: object, colour: str, width: float = 1.5, **more: 
         "mode": "markers" if len(known) == 1 else "lines",
         "x": np.asarray(x)[rows],
         "y": y[rows],
-        "name": text(name, 70),
+        "name": text(name, 120),
         "line": {"color": colour, "width": width} | style,
     } | more
 

@@ -155,3 +155,14 @@ def test_unusual_runs_read_well(returns, scenario, words, tmp_path):
     text = Page(run.path / "report.html").text
     assert words in text
     assert not re.search(r"\b(nan|inf|NaT|None(?! was))\b", text)
+
+
+def test_a_grid_is_summed_up_by_setting(tmp_path):
+    grid = {"cost_bps": [0, 10, 500], "rebalance": ["weekly", "monthly", "quarterly"]}
+    scenario = {"backtests": {"b": {"strategy": "equal_weight", "grid": grid}}}
+    run = rf.run(scenario, tmp_path / "run", data=planted(200, 5), workers=1)
+    medians = rf.report.tables(run)["settings"].loc["b"]
+    assert list(medians.loc["cost_bps"].index) == ["0", "10", "500"]
+    weekly = run.tables["backtests"].filter(like="weekly", axis=0)["sharpe"].median()
+    assert medians.loc[("rebalance", "weekly"), "sharpe"] == weekly
+    assert Page(run.path / "report.html").text.count("Tear sheet:") == 2

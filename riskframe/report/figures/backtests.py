@@ -167,7 +167,7 @@ def sharpe_ratios(summary: pd.DataFrame, most: int = 40) -> Plot:
         "Whiskers are 95% intervals. One that crosses zero cannot be told from holding cash."
         + f" The highest {most} of {len(summary):,} are shown." * (len(summary) > most),
         [marks | {"error_x": errors, "hoverinfo": "x+y"}],
-        plots.ranked(table.index, "Sharpe ratio, annualised", "", 76)
+        plots.ranked(table.index, "Sharpe ratio, annualised", "", 110)
         | {"shapes": [plots.rule(x=0)]},
         height=70 + 20 * len(table),
         wide=True,

@@ -7,7 +7,7 @@ import xarray as xr
 from riskframe.errors import OptionError
 from riskframe.report import plots
 from riskframe.report.figures.series import dates_of, period, position, smoothing, trailing
-from riskframe.report.plots import BLUE, ORANGE, Plot, drawing, line
+from riskframe.report.plots import BLUE, ORANGE, Plot, drawing, line, shorten
 
 BOOKS = {"equal_weight": "Equal-weight", "min_variance": "Minimum-variance"}
 
@@ -54,7 +54,7 @@ def score_gaps(scores: xr.Dataset) -> Plot:
     best, *others = table.mean().sort_values(ascending=False).index
     gaps = table[others[: len(plots.COLOURS)]].sub(table[best], axis=0).cumsum()
     data = [
-        line(series.index, series, name, plots.colour(number))
+        line(series.index, series, shorten(name, 60), plots.colour(number))
         for number, (name, series) in enumerate(gaps.items())
     ]
     which = f" The nearest {len(data)} of {len(others)} are shown." * (len(others) > len(data))
@@ -87,7 +87,7 @@ def bias(leaderboard: pd.DataFrame) -> Plot:
     width = float(table["bias_band"].median())
     chance = plots.rule(x=1) | {"type": "rect", "x0": 1 - width, "x1": 1 + width, "layer": "below"}
     chance |= {"fillcolor": plots.faint(plots.GREY, 0.18), "line": {"width": 0}}
-    layout = plots.ranked(table.index, "Realised over predicted volatility", "", 30)
+    layout = plots.ranked(table.index, "Realised over predicted volatility", "", 36)
     layout["yaxis"]["showgrid"] = True
     return Plot(
         "Were the forecasts the right size?",

@@ -1,27 +1,23 @@
 """The backtests side by side, and a tear sheet for each."""
 
-import calendar
 import json
 
 import pandas as pd
 import xarray as xr
 
-from riskframe import backtesting
-from riskframe.backtesting import COLUMNS
 from riskframe.report.document import (
     Answer,
-    Column,
     Facts,
     Mood,
     Section,
     Table,
     cell,
     counted,
-    exposure,
     joined,
-    options_text,
+    option_text,
 )
 from riskframe.report.figures import backtests as figures
+from riskframe.report.sections.tear_sheet import columns_of, conventions, tear_sheet
 from riskframe.store import Run
 
 TITLE = "Backtests"
@@ -38,7 +34,7 @@ def answers(run: Run) -> list[Answer]:
     earned = f"{cell(best['net_return'], '.1%')} a year after costs"
     headline = f"“{name}” returned {earned}."
     if len(table) > 1:
-        headline = f"“{name}” had the highest Sharpe ratio of {len(table)}, and returned {earned}."
+        headline = f"“{name}” had the highest Sharpe ratio, and returned {earned}."
     sure = best["deflated_sharpe"] >= 0.95
     detail = (
         f"From {cell(best['start'])} to {cell(best['end'])} its volatility was "
@@ -59,7 +55,9 @@ def answers(run: Run) -> list[Answer]:
     if len(table) > 1:
         low, high = (cell(table["net_return"].iloc[1:].agg(end), ".1%") for end in ("min", "max"))
         spread = low if low == high else f"{low} to {high}"
-        detail += f"The other{'s' * (len(table) > 2)} returned {spread} a year. "
+        detail += f"The other{f' {len(table) - 1:,}' * (len(table) > 2)} returned {spread} a year"
+        deepest = -table["max_drawdown"].min()
+        detail += f", and the deepest drawdown was {deepest:.1%}. " if deepest > 0.5 else ". "
     mood: Mood = "good" if sure else "plain"
     if len(ruined := table.index[table["ruined"].fillna("") != ""]):
         mood = "bad"
@@ -93,7 +91,7 @@ def section(run: Run) -> Section | None:
             f"the true ratio is above zero, allowing for {counted(len(table), 'trial')}: below "
             "0.95, the result may be luck.",
             table,
-            _columns("backtest", *dates, *returns, *rest),
+            columns_of("backtest", *dates, *returns, *rest),
         ),
         Table(
             "backtest risk",
@@ -102,7 +100,7 @@ def section(run: Run) -> Section | None:
             "ratio of the two volatilities. It should be near 1, and exceptions near the number "
             "expected.",
             risk_table,
-            _columns("backtest", *risks, *relative),
+            columns_of("backtest", *risks, *relative),
         ),
     ]
     if len(table) > 1:
@@ -111,31 +109,55 @@ def section(run: Run) -> Section | None:
         lead += f" The chart of values has the best {LINES}." * (len(table) > LINES)
     shared = _shared(results)
     common = Facts("Conventions" + ", common to all" * (len(results) > 1), shared)
-    parts += [*_episodes(run, table.index), common]
+    parts += [*_settings(table, results), *_episodes(run, table.index), common]
     shown = _with_sheets(results)
     if len(shown) < len(results):
         lead += (
             f" Tear sheets follow for {len(shown)} of the {len(results):,}: the best of each "
-            "strategy, the worst of all, and the next best. rf.report draws any of the others."
+            "strategy, and the worst of all. rf.report draws any of the others."
         )
-    return Section(TITLE, lead, parts + [_sheet(name, results[name], shared) for name in shown])
+    return Section(TITLE, lead, parts + [tear_sheet(name, results[name], shared) for name in shown])
 
 
 def _by_sharpe(run: Run) -> pd.DataFrame:
     return run.tables["backtests"].sort_values("sharpe", ascending=False, kind="stable")
 
 
-def _columns(*names: str) -> dict[str, Column]:
-    return {name: COLUMNS[name] for name in names}
-
-
 def _with_sheets(results: dict[str, xr.Dataset]) -> list[str]:
-    """The best of each of the scenario's backtests, then the worst of all, then the next best."""
+    """All, or of too many, the best of each of the scenario's backtests and the worst of all."""
+    if len(results) <= SHEETS:
+        return list(results)
     leaders: dict[str, str] = {}
     for name, result in results.items():
         leaders.setdefault(result.attrs["backtest"], name)
-    chosen = list(dict.fromkeys([*leaders.values(), list(results)[-1], *results]))[:SHEETS]
-    return [name for name in results if name in chosen]
+    return list(dict.fromkeys([*list(leaders.values())[: SHEETS - 1], list(results)[-1]]))
+
+
+def _settings(table: pd.DataFrame, results: dict[str, xr.Dataset]) -> list[Table]:
+    """For each value of each setting that a grid varies, the median over the other settings."""
+    points = pd.DataFrame(
+        [
+            (name, result.attrs["backtest"], setting, option_text(value))
+            for name, result in results.items()
+            for setting, value in _point(result).items()
+        ],
+        columns=["label", "backtest", "setting", "value"],
+    )
+    keys = ["backtest", "setting", "value"]
+    points = points[points.groupby(keys[:2])["value"].transform("nunique") > 1]
+    names = ("sharpe", "net_return", "volatility", "max_drawdown", "turnover")
+    groups = points.join(table[list(names)], on="label").groupby(keys)
+    if not (groups.size() > 1).any():
+        return []
+    medians = groups[list(names)].median().assign(backtests=groups.size())
+    medians = medians.sort_values([*keys[:2], "sharpe"], ascending=[True, True, False])
+    columns = {key: (key.capitalize(), "") for key in keys} | {"backtests": ("Backtests", ".0f")}
+    note = "Medians over the backtests with each value. A choice matters where its rows differ."
+    return [Table("settings", "What each setting did", note, medians, columns | columns_of(*names))]
+
+
+def _point(result: xr.Dataset) -> dict[str, object]:
+    return {"model": result.attrs["model"]} | json.loads(result.attrs["grid"])
 
 
 def _episodes(run: Run, order: pd.Index) -> list[Table]:
@@ -147,101 +169,18 @@ def _episodes(run: Run, order: pd.Index) -> list[Table]:
     table = table.drop(columns="first").reset_index(drop=True)
     names = ("start", "end", "total_return", "volatility", "max_drawdown", "var_exceptions")
     note = "Returns are over the episode, and not annualised."
-    columns = _columns("episode", "backtest", *names, "complete")
+    columns = columns_of("episode", "backtest", *names, "complete")
     if len(table) <= 32:
         return [Table("episodes", "In episodes", note, table, columns)]
     labels = table["episode"].unique()
     wide = table.pivot(index="backtest", columns="episode", values="total_return")
     wide = wide.reindex(index=order, columns=labels)
-    columns = _columns("backtest") | {label: (label, ".1%") for label in labels[:10]}
+    columns = columns_of("backtest") | {label: (label, ".1%") for label in labels[:10]}
     note += " The CSV has every episode, with its dates, volatility and drawdown."
     return [Table("episodes", "Return in each episode", note, table, columns, digest=wide)]
 
 
 def _shared(results: dict[str, xr.Dataset]) -> dict[str, str]:
     """The conventions that all follow. Each tear sheet states those of its own."""
-    first, *others = map(_stated, results.values())
+    first, *others = map(conventions, results.values())
     return {key: words for key, words in first.items() if all(o.get(key) == words for o in others)}
-
-
-def _stated(result: xr.Dataset) -> dict[str, str]:
-    stated = json.loads(result.attrs["conventions"])
-    return {topic.capitalize(): words for topic, words in stated.items()}
-
-
-def _sheet(name: str, result: xr.Dataset, shared: dict[str, str]) -> Section:
-    held = result["weights"][-1].to_series()
-    result = result.drop_vars(["weights", "exposures"]).compute()
-    dates, events = result.get_index("date"), backtesting.events(result)
-    options = options_text(json.loads(result.attrs["settings"]))
-    lead = (
-        f"The strategy {result.attrs['strategy']} on the model {result.attrs['model']}"
-        f"{f', with {options}' * bool(options)}. From {cell(dates[0])} to {cell(dates[-1])}, a "
-        f"value of 1 became {float(result['nav'][-1]):,.2f}."
-    )
-    if result.attrs["ruined"]:
-        lead += f" It lost everything on {result.attrs['ruined']}, and the backtest ends there."
-    elif len(held := held[held.abs() > 5e-6]):
-        largest = held[held.abs().nlargest(3).index]
-        lead += (
-            f" It ended with {exposure(held.to_numpy())}. The largest: "
-            f"{joined(f'{asset} ({weight:.1%})' for asset, weight in largest.items())}."
-        )
-    charts = (figures.value, figures.drawdown, figures.attribution, figures.turnover)
-    parts: list = [chart.plot(result) for chart in charts]
-    if result["value_at_risk"].notnull().any():
-        parts += [figures.backtest_risk.plot(result), figures.var_exceptions.plot(result)]
-    sources = backtesting.attribution_table(result)
-    months = dict.fromkeys(calendar.month_abbr[1:], ".1%")
-    parts += [
-        Table(
-            f"attribution {name}",
-            "Attribution",
-            "Contributions add up to the total return, and shares of variance to 100%.",
-            sources,
-            {"source": ("Source", "")} | _columns("contribution", "annual_return", "risk_share"),
-            wide=False,
-            digest=_folded(sources, result.sizes["part"]),
-        ),
-        Table(
-            f"drawdowns {name}",
-            "Deepest drawdowns",
-            "One with no date of recovery had not ended when the backtest did.",
-            backtesting.drawdowns(result),
-            _columns("peak", "trough", "recovery", "depth"),
-            wide=False,
-        ),
-        Table(
-            f"calendar {name}",
-            "Net return by month",
-            "The first and last years may be partial.",
-            backtesting.calendar_returns(result).rename(columns={"year": "whole_year"}),
-            {"year": ("Year", "")}
-            | {month: (month, spec) for month, spec in months.items()}
-            | {"whole_year": ("Whole year", ".1%")},
-        ),
-    ]
-    if len(events):
-        counts = ", ".join(f"{event}: {n:,}" for event, n in events["event"].value_counts().items())
-        columns = {key: (key.capitalize(), "") for key in events} | {"weight": ("Weight", ".2%")}
-        events = events.sort_values("weight", key=abs, ascending=False, na_position="first")
-        note = f"The largest first ({counts})."
-        parts.append(Table(f"events {name}", "Events", note, events, columns, 5))
-    if own := {key: words for key, words in _stated(result).items() if key not in shared}:
-        parts.append(Facts("Its own conventions", own))
-    return Section(f"Tear sheet: {name}", lead, parts)
-
-
-def _folded(table: pd.DataFrame, fixed: int, most: int = 4) -> pd.DataFrame:
-    """The attribution table, with the smaller factors in one row and no empty sources.
-
-    Its last ``fixed`` rows are not factors.
-    """
-    factors, others = table.iloc[:-fixed], table.iloc[-fixed:]
-    if len(factors) > most + 1:
-        largest = factors["risk_share"].abs().nlargest(most).index
-        rest = factors.drop(largest).sum().to_frame(f"{len(factors) - most} other factors").T
-        factors = pd.concat([factors.loc[largest], rest])
-    others = others[(others["contribution"] != 0) | (others.index == "total")]
-    others = others.rename(index=figures.PARTS | {"total": "Total"})
-    return pd.concat([factors, others]).rename_axis("source")

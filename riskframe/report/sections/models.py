@@ -116,7 +116,7 @@ def _metrics(model: xr.Dataset, metrics: xr.Dataset) -> list[Plot]:
     plots = []
     if "explained_variance" in metrics:
         plots.append(metric_figures.explained_variance.plot(metrics))
-    if "entropy" in metrics:
+    if "entropy" in metrics and model.sizes["factor"] > 1:
         plots.append(metric_figures.entropy.plot(metrics))
     if "factor_count" in metrics:
         plots.append(metric_figures.factor_count.plot(metrics, model))
