@@ -130,14 +130,12 @@ def options_text(options: Mapping[str, Any]) -> str:
 
 def option_text(value: Any) -> str:
     """One option's value. A long one is counted, not listed."""
+    if isinstance(value, Mapping | list) and len(value) > 12:
+        return f"{len(value):,} entries"
     if isinstance(value, Mapping):
-        return f"{{{options_text(value)}}}" if len(value) <= 12 else f"{len(value):,} entries"
+        return f"{{{options_text(value)}}}"
     if isinstance(value, list):
-        return (
-            f"[{', '.join(map(option_text, value))}]"
-            if len(value) <= 12
-            else f"{len(value):,} items"
-        )
+        return f"[{', '.join(map(option_text, value))}]"
     if isinstance(value, str) and (path := PurePath(value)).is_absolute():
         return path.name  # a page that is sent on does not show the sender's folders
     return str(value).lower() if isinstance(value, bool) else str(value)

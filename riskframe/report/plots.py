@@ -1,6 +1,7 @@
 """Charts as plain dicts in Plotly's schema, which cost nothing to build or to write."""
 
 import html
+import re
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ BLUE, ORANGE, GREEN, RED, GREY, INK = (
 COLOURS = [BLUE, ORANGE, GREEN, RED, "#7b5ea7", "#64b0e0", "#8c6d46", "#d473a8"]
 SIGNED = [[0, "#a32c25"], [0.25, "#e9a089"], [0.5, "#ffffff"], [0.75, "#8fb8dc"], [1, "#17467b"]]
 
+#: Plotly drops a label that every JavaScript object has as a key, unless it is spelt another way.
+_INHERITED = re.compile(r"constructor|to(Locale)?String|valueOf|\w+(Property|Of|Enumerable)|__\w+")
 _AXIS = {
     "gridcolor": "#e9ecf0",
     "zerolinecolor": "#b9c0c9",
@@ -124,7 +127,7 @@ def label_axis(labels: Iterable[object], most: int = 44, **more: Any) -> Spec:
         "type": "category",
         "categoryorder": "array",
         "categoryarray": categories(names),
-        "tickvals": list(range(len(names))),
+        "tickvals": categories(names),
         "ticktext": [text(name, most) for name in names],
         "showgrid": False,
     } | more
@@ -132,7 +135,8 @@ def label_axis(labels: Iterable[object], most: int = 44, **more: Any) -> Spec:
 
 def categories(labels: Iterable[object]) -> list[str]:
     """The positions of labels on a `label_axis`."""
-    return [text(label, 10_000) for label in labels]
+    names = [text(label, 10_000) for label in labels]
+    return [f"&#{ord(n[0])};{n[1:]}" if _INHERITED.fullmatch(n) else n for n in names]
 
 
 def over_time(title: str, spec: str = "", **more: Any) -> Spec:

@@ -1,5 +1,8 @@
 """The public figures are valid Plotly figures of the numbers given."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from plotly.graph_objects import Figure
@@ -97,3 +100,8 @@ def test_the_wrong_argument_is_named(awkward):
         rf.report.loadings(awkward)
     with pytest.raises(rf.OptionError, match="Did you mean '2008'"):
         rf.report.stress_fan(awkward.stresses["<u>book</u>"], "2009")
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
+    assert [name for name in rf.report.__all__ if not re.search(rf"[`.]{name}[(`]", manual)] == []
