@@ -74,20 +74,20 @@ class GivenFactors:
         series = self.factor_returns(windows.dates)
         known = ~np.isnan(series).any(axis=1)
         series, weights = np.where(known[:, None], series, 0), windows.weights**2 * known
+        usable = windows.observed.copy()
+        usable[1:] &= windows.observed[:-1]  # a move across a gap is not one day's
         weighted = weights[:, None] * series.T
-        moments = (weighted.reshape(-1, len(series)) @ windows.rows).reshape(
-            *weighted.shape[:2], -1
-        )
+        moments = weighted.reshape(-1, len(series)) @ (windows.rows * usable)
+        moments = moments.reshape(len(windows), factors, -1)
         loadings = _solve(weighted @ series, moments).mT
-        if len(gappy := np.flatnonzero(~windows.observed.all(axis=0))):
-            seen = 1.0 * windows.observed[:, gappy].T
+        if len(gappy := np.flatnonzero(~usable.all(axis=0))):
+            seen = 1.0 * usable[:, gappy].T
             products = (series[:, None] * series[..., None]).reshape(len(series), -1)
             for position, shares in enumerate(weights):
                 gram = (seen @ (products * shares[:, None])).reshape(-1, factors, factors)
-                loadings[position, gappy] = _solve(gram, moments[position].T[gappy, :, None])[
-                    ..., 0
-                ]
-        days = (weights > 0).astype(np.float32) @ windows.observed
+                own = moments[position].T[gappy, :, None]
+                loadings[position, gappy] = _solve(gram, own)[..., 0]
+        days = (weights > 0).astype(np.float32) @ usable
         loadings[days < _days_needed(factors)] = np.nan
         return loadings
 

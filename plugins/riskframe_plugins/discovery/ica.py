@@ -19,22 +19,24 @@ from riskframe_plugins.discovery.rotation import (
 
 #: E log cosh ν for a standard normal ν, and its standard deviation once ν² is regressed out.
 NORMAL_MEAN, NORMAL_SPREAD = 0.3745672075, 0.0795478912
+#: A contrast within this many standard errors of a normal variable's has little say.
+NOISE = 2.5
 
 
 @dataclass(frozen=True)
 class ICA:
     """Independent components: the least Gaussian rotation of the centred principal components.
 
-    The rotation R of K factors maximises Σₖ √(1 + zₖ²) + a (K − 1)^⅔ Σ R⁴. The zₖ is FastICA's
+    The rotation R of K factors maximises Σₖ (2.5⁴ + zₖ⁴)^¼ + a (K − 1)^⅔ Σ R⁴. The zₖ is FastICA's
     log cosh contrast for factor k, in standard errors from that of a normal variable. Gaussian
-    factors leave that term flat but for noise, and the second term then holds the factors near
+    factors leave that term nearly flat, and the second term then holds the factors near
     R = I: the first principal component, and the quartimax rotation of the others. Its weight
     grows with K about as the gain from fitting noise does.
     """
 
     name = "ica"
     #: a. At 0 the data alone decide, and near-Gaussian factors wander from day to day.
-    anchor: Annotated[float, Ge(0), Lt(np.inf)] = 1.0
+    anchor: Annotated[float, Ge(0), Lt(np.inf)] = 0.7
 
     def discover(self, window: rf.Window, factors: int) -> np.ndarray:
         return self.discover_many(batch_of_one(window), factors)[0]
@@ -56,7 +58,7 @@ class ICA:
 
 
 def contrast(sources: np.ndarray, shares: np.ndarray) -> Slope:
-    """√(1 + z²) for each (window, factor, row) source, whose rows count by their ``shares``."""
+    """(2.5⁴ + z⁴)^¼ for each (window, factor, row) source, whose rows count by their ``shares``."""
     error = NORMAL_SPREAD * np.sqrt(np.vecdot(shares, shares))[:, None, None]
     shares, tanh = shares[:, None], np.tanh(sources)
     log_cosh = np.abs(sources) - np.log1p(np.abs(tanh))
@@ -64,5 +66,6 @@ def contrast(sources: np.ndarray, shares: np.ndarray) -> Slope:
     first = (tanh * shares) @ sources.mT / error
     second = ((1 - tanh * tanh) * shares) @ (sources * sources).mT / error
     second -= np.diagonal(first, axis1=1, axis2=2)[..., None]
-    size = np.sqrt(1 + z**2)
-    return Slope(size[..., 0], z / size * first, z / size * second + first**2 / size**3)
+    size = (NOISE**4 + z**4) ** 0.25
+    gain, bend = (z / size) ** 3, 3 * NOISE**4 * z**2 / size**7
+    return Slope(size[..., 0], gain * first, gain * second + bend * first**2)
