@@ -17,7 +17,7 @@ from riskframe.registry import name_of, resolve
 from riskframe.testing.samples import Sample, changed_after
 
 #: The framework refuses these faults itself, and each belongs to a check other than the first.
-_NOT_FINITE = re.compile("not finite|NaN or inf|infinite")
+_NOT_FINITE = re.compile("not finite|NaN or inf|infinite|returns -?inf")
 _WRITTEN = re.compile("read-only")
 
 

@@ -31,6 +31,11 @@ class Varimax:
 
     def rotated(self, loadings: np.ndarray) -> np.ndarray:
         """(asset, factor) loadings times the orthogonal matrix that varimax chooses."""
+        sizes = np.linalg.norm(loadings, axis=0)
+        if not (real := sizes >= 1e-7 * sizes.max()).all():  # the rest are past the window's rank
+            found = np.zeros_like(loadings)
+            found[:, real] = self.rotated(loadings[:, real])
+            return found
         lengths = np.linalg.norm(loadings, axis=1, keepdims=True).clip(1e-150)
         start = turned = loadings / (lengths if self.normalise else lengths.max())
         rotation = np.eye(loadings.shape[1])
