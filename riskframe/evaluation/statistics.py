@@ -25,7 +25,8 @@ def calibration(metrics: xr.Dataset, level: float = 0.99) -> pd.DataFrame:
         raise DataError("Fewer than two dates have both a forecast and a return to score it on.")
     # The tail that is known on the evening before each date.
     before = np.vstack([np.full(earned.shape[1], np.nan), earned[:-1]])
-    exceeded = earned < -tail_multipliers(before, level).var * forecast
+    market = before[:, metrics.get_index("book").get_loc("equal_weight")]
+    exceeded = earned < -tail_multipliers(before, level, market=market).var * forecast
     bias, band = bias_statistic(earned / forecast)
     kupiec, christoffersen = coverage_tests(exceeded, level)
     year = np.sqrt(metrics.attrs["periods_per_year"])

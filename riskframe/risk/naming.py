@@ -43,8 +43,8 @@ def describe_factors(
             "volatility": np.sqrt(variances * model.attrs["periods_per_year"]),
             "share": variances * (loadings**2).sum() / parts.form.diagonal().sum(),
             "long_share": (loadings > 0).mean(),
-            "largest_long": [_largest(column, top) for _, column in loadings.items()],
-            "largest_short": [_largest(-column, top) for _, column in loadings.items()],
+            "largest_long": _largest(loadings, top),
+            "largest_short": _largest(-loadings, top),
         }
     )
     if sectors is not None:
@@ -63,8 +63,13 @@ def describe_factors(
     return table
 
 
-def _largest(loadings: pd.Series, top: int) -> str:
-    return ", ".join(loadings[loadings > 0].nlargest(top).index)
+def _largest(loadings: pd.DataFrame, top: int) -> list[str]:
+    """For each factor, the assets with the largest positive loadings."""
+    names, factors = loadings.index.to_numpy(), loadings.to_numpy().T
+    orders = np.argsort(-factors, kind="stable")[:, :top]
+    return [
+        ", ".join(names[best[row[best] > 0]]) for row, best in zip(factors, orders, strict=True)
+    ]
 
 
 def _by_sector(loadings: pd.DataFrame, sectors: pd.Series) -> pd.DataFrame:

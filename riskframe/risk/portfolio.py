@@ -11,7 +11,7 @@ import xarray as xr
 from riskframe.errors import OptionError
 from riskframe.risk.exchange import row_of
 from riskframe.risk.holdings import Book, active_weights, book_on
-from riskframe.risk.tails import SLOW, check_tail, tail_multipliers
+from riskframe.risk.tails import SLOW, check_tail, past_returns, tail_multipliers
 from riskframe.risk.text import as_text
 
 CAUSES = ("positions", "volatilities", "correlations")
@@ -105,7 +105,8 @@ def portfolio_risk(
     row = row_of(model, date)
     book = book_on(model, row, active_weights(model, row, weights, benchmark), uncovered)
     sigma, factors, positions = _contributions(model, book)
-    tails = tail_multipliers(_history(model, row, book.weights), level, horizon)
+    history, market = _history(model, row, book.weights)
+    tails = tail_multipliers(history, level, horizon, market)
     sizes = [float(sigma * multiplier[-1]) for multiplier in tails]
     totals = dict(zip(["volatility", "value_at_risk", "expected_shortfall"], sizes, strict=True))
 
@@ -203,14 +204,12 @@ def _contributions(model: xr.Dataset, book: Book) -> tuple[float, _Table, _Table
     return sigma, (factors, sources), (positions, book.weights.index)
 
 
-def _history(model: xr.Dataset, row: int, weights: pd.Series) -> np.ndarray:
-    """What the positions made on past dates when at least half of them, by size, had a return."""
-    columns = model.get_index("asset").get_indexer(weights.index)
-    held, columns = weights.to_numpy()[columns >= 0], columns[columns >= 0]
+def _history(model: xr.Dataset, row: int, weights: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     rows = slice(max(0, row - 4 * SLOW), row + 1)
-    present = model.variables["span"][rows].values.take(columns, axis=1) == 1
-    returns = np.where(present, model.variables["returns"][rows].values.take(columns, axis=1), 0)
-    return np.where(2 * (present @ np.abs(held)) > np.abs(held).sum(), returns @ held, np.nan)
+    daily = np.where(
+        model.variables["span"][rows].values == 1, model.variables["returns"][rows].values, np.nan
+    )
+    return past_returns(daily, weights.reindex(model.get_index("asset"), fill_value=0).to_numpy())
 
 
 def _causes(books: list[Book]) -> np.ndarray:

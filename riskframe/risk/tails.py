@@ -15,12 +15,17 @@ from riskframe.errors import OptionError
 
 #: The tail begins at this many standard deviations, and has this Pareto shape ξ.
 THRESHOLD, SHAPE = 1.5, 0.1
-#: A short history leans on a typical stock book: its weight in periods, its rate, its mean excess.
-PRIOR_PERIODS, PRIOR_RATE, PRIOR_EXCESS = 500, 0.06, 0.7
+#: A short history leans on a typical stock book: its weight in periods, and its rate.
+PRIOR_PERIODS, PRIOR_RATE = 500, 0.06
+#: Its mean excess grows by the second figure times its correlation with the market, which falls
+#: faster than it rises. With no market given, the correlation is taken to be the third.
+PRIOR_EXCESS, PRIOR_SKEW, PRIOR_CORRELATION = 0.58, 0.16, 0.7
 #: A longer horizon leans on the one-period tail, which counts for this many spans of that length.
 PRIOR_SPANS = 100
-#: Half-lives, in periods: of the volatility filter, and of everything that is meant to be slow.
-FAST, SLOW = 20, 1000
+#: Half-lives, in periods: those that the volatility filter averages, and that of all else.
+FAST, SLOW = (8, 32, 128), 1000
+#: The filter needs this many returns.
+WARM_UP = 20
 #: The share of today's gap to the usual volatility that is left one period later.
 PERSISTENCE = 0.98
 #: No single period counts for more than this many standard deviations.
@@ -37,20 +42,29 @@ class Tails(NamedTuple):
     es: np.ndarray
 
 
-def tail_multipliers(history: np.ndarray, level: float = 0.99, horizon: int = 1) -> Tails:
+def tail_multipliers(
+    history: np.ndarray, level: float = 0.99, horizon: int = 1, market: np.ndarray | None = None
+) -> Tails:
     """The risk over the ``horizon`` periods after each date, per unit of one-period volatility.
 
     ``history`` is a book's (date) or (date, book) returns, NaN where there is none. The results
-    have its shape, and each row uses only the rows up to it.
+    have its shape, and each row uses only the rows up to it. ``market`` is the (date) return of
+    the average asset, which tells the prior which way the book is skewed.
     """
     check_tail(level, horizon)
     history = np.asarray(history, dtype=float)
     returns = pd.DataFrame(history[:, None] if history.ndim == 1 else history)
-    recent = np.sqrt((returns**2).ewm(halflife=FAST, min_periods=FAST, ignore_na=True).mean())
+    means = ((returns**2).ewm(halflife=life, min_periods=WARM_UP, ignore_na=True) for life in FAST)
+    recent = np.sqrt(sum(window.mean() for window in means) / len(FAST))
     recent = recent.where(recent > 0)
     shocks = (returns / recent.shift()).clip(-CAP, CAP)
-    spread = np.sqrt(_running_mean(shocks**2, prior=1.1, weight=FAST))
-    rate, excess = _tail(shocks / spread, PRIOR_RATE, PRIOR_RATE * PRIOR_EXCESS, PRIOR_PERIODS)
+    spread = np.sqrt(_running_mean(shocks**2, prior=1.05, weight=WARM_UP))
+    correlation: Prior = PRIOR_CORRELATION
+    if market is not None:  # from the signs, which no outlier sways
+        agree = np.sign(returns).mul(np.sign(market), axis=0)
+        correlation = np.sin(np.pi / 2 * _running_mean(agree, 0, weight=1))
+    prior = PRIOR_RATE * (PRIOR_EXCESS + PRIOR_SKEW * correlation)
+    rate, excess = _tail(shocks / spread, PRIOR_RATE, prior, PRIOR_PERIODS)
     growth = np.ones(returns.shape)
     if horizon > 1:
         growth = _growth(recent, shocks, horizon)
@@ -60,6 +74,17 @@ def tail_multipliers(history: np.ndarray, level: float = 0.99, horizon: int = 1)
     var = THRESHOLD + scale / SHAPE * ((rate / (1 - level)) ** SHAPE - 1)
     es = (var + scale - SHAPE * THRESHOLD) / (1 - SHAPE)
     return Tails(*(np.reshape(growth * part, history.shape) for part in (1, var, es)))
+
+
+def past_returns(returns: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The history of (asset) or (asset, book) weights, and of the market, from daily returns.
+
+    A book has none on a date when half of it, by size, has no return.
+    """
+    present = ~np.isnan(returns)
+    known, sizes = np.where(present, returns, 0), np.abs(weights)
+    history = np.where(2 * (present @ sizes) > sizes.sum(axis=0), known @ weights, np.nan)
+    return history, known.sum(axis=1) / present.sum(axis=1).clip(1)
 
 
 def check_tail(level: float, horizon: int = 1) -> None:

@@ -18,7 +18,7 @@ from scipy.optimize import nnls
 import riskframe as rf
 from riskframe.evaluation import coverage_tests
 from riskframe.progress import progress
-from riskframe.risk.tails import tail_multipliers
+from riskframe.risk.tails import SLOW, past_returns, tail_multipliers
 
 HOLD = 5
 RANDOM_BOOKS = 10
@@ -155,18 +155,17 @@ def books(returns, horizons):
         kinds = np.repeat(list(built), [part.shape[1] for part in built.values()])
         weights = np.zeros((len(on), len(kinds)))
         weights[on] = np.hstack(list(built.values()))
-        sizes = np.abs(weights)
         # The same history and tails as rf.portfolio_risk, for all the books at once.
-        enough = 2 * present[: row + 1] @ sizes > sizes.sum(axis=0)
-        history = np.where(enough, known[: row + 1] @ weights, np.nan)[-4000:]
+        history, market = past_returns(daily[max(0, row - 4 * SLOW) : row + 1], weights)
+        var = tail_multipliers(history, market=market).var[-1]
         forms = forms.only(present[ahead])
         shocks = (known[ahead] * forms.covered) @ weights / np.sqrt(forms.variance(weights))
-        days.append(np.stack([shocks, shocks < -tail_multipliers(history).var[-1]]))
+        days.append(np.stack([shocks, shocks < -var]))
         sigma = np.sqrt(today.variance(weights[on]))
         for horizon in horizons:
             if row + horizon < len(daily):
                 gain = (np.nanprod(1 + whole[row + 1 : row + 1 + horizon], axis=0) - 1) @ weights
-                tails = tail_multipliers(history, horizon=horizon)
+                tails = tail_multipliers(history, horizon=horizon, market=market)
                 shock = gain / sigma
                 spans[horizon].append([shock / tails.volatility[-1], shock < -tails.var[-1]])
     shocks, exceeded = np.concatenate(days, axis=1)

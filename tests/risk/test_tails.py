@@ -78,3 +78,9 @@ def test_no_history_gives_a_fat_tailed_prior(history):
 def test_meaningless_options_are_refused(options):
     with pytest.raises(rf.OptionError, match=next(iter(options))):
         tail_multipliers(np.zeros(5), **options)
+
+
+def test_a_short_history_leans_on_which_way_the_book_faces():
+    market, other = shocks("normal")[:15, :2].T
+    long, neutral, short = tail_multipliers(np.c_[market, other, -market], market=market).var[-1]
+    assert long > neutral > short
