@@ -42,7 +42,8 @@ def deflated_sharpe(ratios: np.ndarray, errors: np.ndarray, trials: int) -> np.n
 
     That best is S₀ = s ((1 − γ) Φ⁻¹(1 − 1/N) + γ Φ⁻¹(1 − 1/(Ne))), for N trials whose ratios have
     the spread s, with Euler's γ. The result is Φ((S − S₀) / error), after Bailey and López de
-    Prado. Where some trials are not at hand, s is at least the ratio's own standard error.
+    Prado. Luck spreads trials by no more than the ratio's standard error, so s is capped there:
+    a rival that is truly bad sets no hurdle. Where some trials are not at hand, s is that cap.
     """
     from scipy.special import ndtr, ndtri
 
@@ -51,5 +52,5 @@ def deflated_sharpe(ratios: np.ndarray, errors: np.ndarray, trials: int) -> np.n
         scatter = np.nan_to_num(spread(ratios[~np.isnan(ratios)]))
         luck = (1 - np.euler_gamma) * ndtri(1 - 1 / trials)
         luck += np.euler_gamma * ndtri(1 - 1 / (trials * np.e))
-        best += luck * (np.maximum(scatter, errors) if trials > len(ratios) else scatter)
+        best += luck * (errors if trials > len(ratios) else np.minimum(scatter, errors))
     return ndtr(list(map(ratio, ratios - best, errors)))

@@ -124,6 +124,10 @@ def test_the_deflated_ratio_sees_through_the_best_of_many_lucky_tries():
     assert np.mean(deflated) == pytest.approx(0.5, abs=0.08)
 
 
+def test_a_hopeless_rival_does_not_make_skill_look_like_luck():
+    assert statistics.deflated_sharpe(np.array([3.0, -10.0]), np.full(2, 0.5), 2)[0] > 0.999
+
+
 def test_episodes(result):
     chosen = ["2008", {"summer": ("2015-06", "2015-08"), "winter": ["2015-12-01", "2016-02-01"]}]
     found = backtesting.by_episode(result, chosen).set_index("episode")
