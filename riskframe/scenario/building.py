@@ -10,11 +10,11 @@ from typing import Any
 import tomli_w
 import xarray as xr
 
-from riskframe.data.quality import data_quality
 from riskframe.executors import Workers, connected
 from riskframe.scenario.backtests import run_backtests
 from riskframe.scenario.checking import digest
 from riskframe.scenario.data import describe
+from riskframe.scenario.factors import factor_table
 from riskframe.scenario.job import Job
 from riskframe.scenario.models import fit_model
 from riskframe.scenario.scenario import Scenario
@@ -70,6 +70,8 @@ def _fit_and_score(
     job: Job, scenario: Scenario, returns: xr.DataArray, data: dict[str, Any]
 ) -> dict[str, int]:
     """Store the data, models and metrics, and say how many dates each model took over."""
+    from riskframe.data.quality import data_quality
+
     plan, document, kept = scenario.planner(returns), scenario.document, {}
     size = scenario.check_against(returns, plan)
     job.workspace.start(
@@ -84,6 +86,8 @@ def _fit_and_score(
         kept[name] = fit_model(job, name, model, plan(name))
         score_model(job, name, document["evaluators"], scenario.evaluators, kept[name])
     rank(job, scenario.baselines, min(kept.values()), document["seed"])
+    if scenario.likenesses:
+        job.tables["factors"] = factor_table(job.models, scenario.likenesses)
     return kept
 
 

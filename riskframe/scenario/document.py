@@ -11,7 +11,7 @@ from riskframe.errors import OptionError
 from riskframe.scenario.schema import Table
 
 #: These keys always hold paths. Under any other key, text is a path when it names a file.
-PATH_KEYS = ("plugins", "path", "cache", "fitted_to", "volumes")
+PATH_KEYS = ("plugins", "path", "cache", "fitted_to", "volumes", "sectors", "factor_returns")
 #: The keys of ``[data]`` that still apply when a different kind of file is swapped in.
 PORTABLE = ("start", "end", "assets", "periods_per_year")
 _FILE_NAME = re.compile(r"[\w\s)\]]\.\w+$|\w[/\\]|[/\\]\w")

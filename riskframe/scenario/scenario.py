@@ -17,6 +17,7 @@ from riskframe.registry import Registry
 from riskframe.scenario.backtests import Backtest, check_backtests, check_episodes
 from riskframe.scenario.checking import Checker, key_of
 from riskframe.scenario.data import Loader, check_data
+from riskframe.scenario.factors import Likenesses, check_likenesses, check_overlap
 from riskframe.scenario.models import Model, check_models
 from riskframe.scenario.schema import Table, TopKeys
 from riskframe.scenario.scores import Rival, check_baselines, check_evaluators
@@ -34,6 +35,7 @@ class Scenario:
     models: dict[str, Model]
     evaluators: list[Any]
     baselines: dict[str, Rival]
+    likenesses: Likenesses
     episodes: dict[str, Episode]
     backtests: dict[str, Backtest]
     stresses: dict[str, Stress]
@@ -62,6 +64,7 @@ class Scenario:
             if stress.model in templates:
                 with checker.under(stress.key):
                     stress.plan.check(templates[stress.model], stress.holdings)
+        check_overlap(checker, self.likenesses, returns)
         for rival in self.baselines.values():
             if rival.baseline.window >= returns.sizes["date"]:
                 problem = f"The data has only {returns.sizes['date']} dates. Shorten the window."
@@ -95,6 +98,7 @@ def check(document: Table, given: Any = None) -> Scenario:
         models,
         check_evaluators(checker, document["evaluators"]) if has_data else [],
         check_baselines(checker, top.baselines, names),
+        check_likenesses(checker, top),
         episodes,
         check_backtests(checker, top.backtests, names),
         check_stresses(checker, top.stresses, names, episodes),

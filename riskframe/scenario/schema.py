@@ -20,6 +20,8 @@ class TopKeys:
     models: Table = field(default_factory=dict)
     baselines: Table = field(default_factory=dict)
     evaluators: list[str | Table] | None = None
+    sectors: str | None = None
+    factor_returns: str | None = None
     episodes: Table = field(default_factory=dict)
     backtests: Table = field(default_factory=dict)
     stresses: Table = field(default_factory=dict)

@@ -17,6 +17,7 @@ SCENARIO = "scenario.toml"
 TABLES = (
     "data_quality",
     "leaderboard",
+    "factors",
     "backtests",
     "episodes",
     "stresses",

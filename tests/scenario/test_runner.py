@@ -121,6 +121,17 @@ def test_a_market_fitted_to_a_file_stands_in_for_it(original, tmp_path):
     assert run.info["first_date"] > original.info["last_date"]
 
 
+def test_factors_are_named_after_the_series_that_they_resemble(tmp_path):
+    table = returns()
+    pd.DataFrame({"MKT": table.mean(axis=1), "ONE": table["A005"]}).to_csv(tmp_path / "f.csv")
+    (tmp_path / "s.csv").write_text("asset,sector\nX,Energy\nY,Finance\n")
+    scenario = SMALL | {"factor_returns": tmp_path / "f.csv"}
+    with pytest.raises(rf.DataError, match="sectors: The assets must fall in two groups"):
+        rf.run(scenario | {"sectors": tmp_path / "s.csv"}, tmp_path / "run", data=table)
+    run = rf.run(scenario, tmp_path / "run", data=table, report=False)
+    assert run.tables["factors"].loc[("m", "F1"), "resembles"] == "MKT"
+
+
 def test_a_newer_format_is_refused(copy):
     (copy / "run.json").write_text(json.dumps({"format": 2}))
     for use in rf.open_run, rf.update:
