@@ -17,8 +17,8 @@ from riskframe.risk.form import FactorForm
 from riskframe.simulation.anchoring import anchor_at, fit_market
 from riskframe.simulation.paths import MOST_DAYS, check_count, draw, path_blocks
 
-#: The most returns that one call holds in memory: 4 GB.
-MOST_VALUES = 500_000_000
+#: The most returns that one call holds: 2 GB, and about as much again for their truth.
+MOST_VALUES = 250_000_000
 
 #: The dense covariance is left out where it would be larger than both this and the returns.
 _SMALL = 20_000_000

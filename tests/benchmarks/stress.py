@@ -84,13 +84,18 @@ def paths(args):
     times = []
     for market in MARKETS:
         job(market, 1000)  # imports, as for the peer
-        times.append(timed(f"fit, then 10,000 x 21 days: {market}", lambda m=market: job(m, 10_000))[0])
+        times.append(
+            timed(f"fit, then 10,000 x 21 days: {market}", lambda m=market: job(m, 10_000))[0]
+        )
     if not args.no_peer:
         from skfolio.distribution import VineCopula
 
         label = "skfolio's vine copula: fit, then 10,000 days"
         peer, _ = timed(label, lambda: VineCopula(random_state=0).fit(returns).sample(10_000))
-        print("ratios:", ", ".join(f"{m} {peer / t:.0f}x" for m, t in zip(MARKETS, times, strict=True)))
+        print(
+            "ratios:",
+            ", ".join(f"{m} {peer / t:.0f}x" for m, t in zip(MARKETS, times, strict=True)),
+        )
 
 
 def made_up(assets, days=300, ragged=False):
@@ -106,7 +111,9 @@ def sizes(args):
         for ragged in (False, True):
             model = made_up(assets, ragged=ragged)
             for market in MARKETS:
-                label = f"{assets} assets, {'ragged' if ragged else 'complete'}, 1,000 paths: {market}"
+                label = (
+                    f"{assets} assets, {'ragged' if ragged else 'complete'}, 1,000 paths: {market}"
+                )
                 spec = [{"market": market}]
                 timed(label, lambda m=model, s=spec: rf.stress(m, "equal_weight", s, paths=1000))
 
@@ -124,7 +131,9 @@ def anchoring(args):
     def figures(covariance):
         spread, size = np.sqrt(covariance.diagonal()), len(covariance)
         correlation = ((covariance / np.outer(spread, spread)).sum() - size) / size / (size - 1)
-        return f"volatility {np.sqrt(252 * covariance.mean()):.2%}, mean correlation {correlation:.3f}"
+        return (
+            f"volatility {np.sqrt(252 * covariance.mean()):.2%}, mean correlation {correlation:.3f}"
+        )
 
     for file in args.prices:
         model = rf.fit(rf.load(file))

@@ -9,9 +9,9 @@ from annotated_types import Interval
 
 import riskframe as rf
 from riskframe.simulation import Anchor, Paths
-from riskframe_plugins.markets.factor import student_noise
+from riskframe_plugins.markets.dynamics import student_noise
 from riskframe_plugins.markets.history import MEMORY, one_day, recent
-from riskframe_plugins.markets.planting import Count, Planted, Structure
+from riskframe_plugins.markets.planting import Count, Planted, Structure, check_path_size
 
 #: A standardised return beyond this is taken for a bad quote, and cut back to it.
 LARGEST = 15.0
@@ -35,6 +35,7 @@ class BootstrapMarket(Planted):
 
     def simulate(self, days: int, generators: Sequence[np.random.Generator]) -> Paths:
         structure, unit = self.plant(days, generators), np.ones((1, 1, 1))
+        check_path_size(self.memory, self.assets)
         shocks = np.stack(
             [
                 student_noise(5.0, (self.memory, self.factors + self.assets), [rng])[0][
@@ -48,8 +49,8 @@ class BootstrapMarket(Planted):
     def fit(self, anchor: Anchor) -> "FittedBootstrap":
         """Divide each past f and ε by the volatility forecast for it, and scale to today's.
 
-        With W the regression that gives f = W r, today's f has the covariance W Σ Wᵀ and
-        today's ε the variances of (I − B W) r.
+        With W the regression that gives f = Wᵀr, today's f has the covariance C = WᵀΣW. Each asset
+        follows it by ΣWC⁻¹, and ε makes up the rest of its variance.
         """
         form, wanted = anchor.forecast, anchor.wanted
         used = np.flatnonzero(form.loadings[:, : anchor.history.sizes["factor"]].any(axis=0))
@@ -58,12 +59,10 @@ class BootstrapMarket(Planted):
         regression = (np.linalg.pinv(loadings / spread[:, None]) / spread).T
         shared = form.times(regression)
         covariance = regression.T @ shared
-        own = form.diagonal() - np.vecdot(loadings, 2 * shared - loadings @ covariance)
         sizes = np.sqrt(covariance.diagonal())
-        root = sizes[:, None] * _power(covariance / np.outer(sizes, sizes), 0.5)
-        structure = Structure(
-            (loadings[wanted] @ root)[None, None], np.sqrt(own[wanted].clip(0))[None, None]
-        )
+        root = (shared[wanted] / sizes) @ _power(covariance / np.outer(sizes, sizes), -0.5)
+        own = (form.diagonal()[wanted] - np.vecdot(root, root)).clip(0)
+        structure = Structure(root[None, None], np.sqrt(own)[None, None])
         factors = factors @ _power(factors.T @ factors / len(factors), -0.5)
         labels = anchor.assets[wanted]
         return FittedBootstrap(labels, structure, factors, residuals.take(wanted, 1), self.block)

@@ -45,6 +45,14 @@ def refuse_when_fitted(market: object, defaults: dict[str, object]) -> None:
             )
 
 
+def check_path_size(days: int, values_a_day: int) -> None:
+    """Refuse a path that would not fit in memory."""
+    if days * values_a_day > 100_000_000:
+        raise rf.LimitError(
+            f"{days:,} days of {values_a_day:,} values are more than the 100,000,000 of one path."
+        )
+
+
 def chosen_options(market: object, settings: type) -> dict[str, float]:
     """The fields of ``settings`` that the user has set on the market."""
     options = {field.name: getattr(market, field.name, None) for field in fields(settings)}
@@ -86,17 +94,20 @@ class Planted:
         """Draw each path's structure. From ``break_day`` on, its loadings are drawn afresh."""
         if self.break_day is not None and self.break_day >= days:
             raise rf.OptionError(f"break_day is {self.break_day}, but a path has {days} days.")
+        check_path_size(days, self.assets * (1 if self.break_day is None else self.factors))
         size = np.stack([rng.uniform(0.7, 1.3, self.assets) for rng in generators])
         size *= self.daily_volatility / np.sqrt(np.mean(size**2, axis=1, keepdims=True))
         epochs = range(1 if self.break_day is None else 2)
         loadings = np.array([[self._loadings(rng) for _ in epochs] for rng in generators])
-        loadings *= np.sqrt(self.explained) * size[:, None, :, None]
+        loadings *= size[:, None, :, None]
+        common = (loadings**2).sum(axis=(2, 3), keepdims=True) / self.assets
+        loadings *= self.daily_volatility * np.sqrt(self.explained / common)
         if self.break_day is not None:
             loadings = np.repeat(loadings, [self.break_day, days - self.break_day], axis=1)
         return Structure(loadings, np.sqrt(1 - self.explained) * size[:, None])
 
     def _loadings(self, rng: np.random.Generator) -> np.ndarray:
-        """(asset, factor), whose rows have a mean square length of 1."""
+        """(asset, factor), up to a scale."""
         shape = (self.assets, self.factors)
         if self.truth == "sparse":
             group = rng.permutation(self.assets) % self.factors
@@ -106,4 +117,4 @@ class Planted:
         else:
             loadings = 0.6 * rng.standard_normal(shape) / np.sqrt(np.arange(self.factors).clip(1))
             loadings[:, 0] = rng.uniform(0.6, 1.4, self.assets)
-        return loadings * np.sqrt(self.assets / np.sum(loadings**2))
+        return loadings

@@ -21,7 +21,7 @@ from riskframe_plugins.markets.coupled_map.network import (
     schedule,
     to_return,
 )
-from riskframe_plugins.markets.factor import Dynamics, estimate_dynamics
+from riskframe_plugins.markets.dynamics import Dynamics, estimate_dynamics
 from riskframe_plugins.markets.history import market_returns, recent
 
 

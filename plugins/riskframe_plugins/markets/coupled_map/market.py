@@ -25,7 +25,7 @@ from riskframe_plugins.markets.coupled_map.network import (
     schedule,
 )
 from riskframe_plugins.markets.coupled_map.study import Study
-from riskframe_plugins.markets.planting import Count, refuse_when_fitted
+from riskframe_plugins.markets.planting import Count, check_path_size, refuse_when_fitted
 
 #: What stands for ``clusters`` and ``coupling`` when there is no model to take them from.
 CLUSTERS, COUPLING = 3, 0.45
@@ -62,6 +62,7 @@ class CoupledMap:
             raise rf.OptionError("clustered takes its dynamics from a model, so it needs one.")
         couplings = schedule(COUPLING if self.coupling is None else self.coupling, days)[:, None]
         check_chaotic(couplings[:, 0], self.delta, self.cluster_size)
+        check_path_size(days, (self.clusters or CLUSTERS) * self.cluster_size)
         basis = null_space(self.clusters or CLUSTERS, self.cluster_size, self.rotate, generators)
         network = Network(basis, self.delta, self.gamma * self.r0)
         states = network.run(np.broadcast_to(couplings, (days, 1)), generators)[:, 0]

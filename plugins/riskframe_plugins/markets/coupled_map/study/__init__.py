@@ -49,7 +49,6 @@ class Study:
         runs = self.runs * len(clusters) * len(couplings)
         return with_charts(result, charts).assign_attrs(
             title="The coupled-map network of Negrete and Ramos",
-            summary=f"{runs:,} runs of {self.days} days, in clusters of {self.cluster_size}. "
-            f"{sum(row[-1] == 'yes' for row in rows)} of {len(rows)} published results hold.",
+            summary=f"{runs:,} runs of {self.days} days, in clusters of {self.cluster_size}.",
             comparison=rows,
         )

@@ -1,5 +1,6 @@
 """Figures 1 to 3: the local map on its own."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -30,6 +31,9 @@ def charts(series: np.ndarray | None, seed: int) -> list[Chart]:
     """The figures' panels. Those of a real series are left out if there is none."""
     real = [] if series is None else _one_series("efg", "The real series", series)
     simulated = _one_series("bcd", "The local map", samples(seed)[0])
+    if series is None:
+        note = " Panels e to g repeat b to d for a real asset, when series names its price file."
+        simulated[-1] = replace(simulated[-1], note=simulated[-1].note + note)
     return [*_parameters(seed), _cobweb(samples(seed)[0]), *simulated, *real, *_sampling(seed)]
 
 

@@ -1,0 +1,111 @@
+"""Student-t tails and clustered volatility: drawing them, and estimating them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from riskframe.simulation import Paths
+from riskframe_plugins.markets.history import LEAST_DAYS
+from riskframe_plugins.markets.planting import Structure
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """Student-t shocks z whose variance follows a GJR-GARCH process around 1:
+
+    h' = 1 + persistence (h − 1) + reaction h (z² (1 − asymmetry sign z) − 1).
+    """
+
+    tails: float = 5.0
+    reaction: float = 0.06
+    persistence: float = 0.97
+    asymmetry: float = 0.0
+
+    def paths(
+        self,
+        structure: Structure,
+        days: int,
+        generators: Sequence[np.random.Generator],
+        independent: bool = False,
+    ) -> Paths:
+        """Factors share their tails and the first one's volatility, unless ``independent``."""
+        assets, factors = structure.loadings.shape[-2:]
+        shocks = np.stack([rng.standard_normal((days, factors)) for rng in generators])
+        scale, variance = self.scales(shocks if independent else shocks[..., :1], generators)
+        noise = student_noise(self.tails, (days, assets), generators)
+        own = np.ones((1, 1, 1)) if independent else variance
+        return structure.paths(shocks * scale, noise, variance, own)
+
+    def scales(
+        self, drivers: np.ndarray, generators: Sequence[np.random.Generator]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What turns (path, day, driver) Gaussian shocks into these, and the variance h."""
+        mixing = np.ones_like(drivers)
+        if np.isfinite(self.tails):
+            draws = np.stack([rng.chisquare(self.tails, drivers.shape[1:]) for rng in generators])
+            mixing = np.sqrt((self.tails - 2) / draws)
+        variance = self._variance(drivers * mixing)
+        return mixing * np.sqrt(variance), variance
+
+    @property
+    def details(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if np.isfinite(value)}
+
+    def _variance(self, shocks: np.ndarray) -> np.ndarray:
+        news = shocks**2 * (1 - self.asymmetry * np.sign(shocks)) - 1
+        growth = self.persistence + min(self.reaction, self.persistence) * news
+        variance = np.ones_like(shocks)
+        for day in range(1, shocks.shape[1]):
+            variance[:, day] = 1 - self.persistence + growth[:, day - 1] * variance[:, day - 1]
+        return variance
+
+
+def student_noise(
+    tails: float, shape: tuple[int, int], generators: Sequence[np.random.Generator]
+) -> np.ndarray:
+    """Unit-variance Student-t draws, (path, *shape), by Bailey's (1994) polar formula:
+
+    √((ν − 2)(U^(−2/ν) − 1)) cos(2πV). It is much faster than `standard_t`.
+    """
+    uniform = np.empty((len(generators), 2, *shape), dtype=np.float32)
+    for rng, out in zip(generators, uniform, strict=True):
+        rng.random(out=out, dtype=np.float32)
+    squared = -2 * np.log(1 - uniform[:, 0])
+    if np.isfinite(tails):
+        squared = (tails - 2) * np.expm1(squared / tails)
+    return np.sqrt(squared) * np.cos(2 * np.pi * uniform[:, 1])
+
+
+def estimate_dynamics(returns: np.ndarray) -> Dynamics:
+    """The dynamics of one series, by maximum likelihood.
+
+    Persistence is then capped: nearer to 1, a few wild paths would carry the variance of all the
+    rest. The arch package fits the same model, but takes longer to import than a stress to run.
+    """
+    returns = returns[~np.isnan(returns)]
+    if len(returns) < LEAST_DAYS or not np.ptp(returns):
+        return Dynamics()
+    from scipy.linalg import solve_banded
+    from scipy.optimize import minimize
+
+    scaled = (returns - returns.mean()) / returns.std()
+    squares, signs = scaled**2, np.sign(scaled)
+
+    def cost(guess: np.ndarray) -> float:
+        tails, (reaction, decay, asymmetry, level) = 1 / guess[0], guess[1:]
+        news = level / 10 + reaction * squares * (1 - asymmetry * signs)
+        # h′ − decay h = news, as one bidiagonal system.
+        bands = np.repeat([[1], [-decay]], len(news), axis=1)
+        spread = (tails - 2) * solve_banded(
+            (1, 0), bands, np.append(squares[:60].mean() + 1e-3, news[:-1])
+        )
+        kernel = np.log(spread) + (tails + 1) * np.log1p(squares / spread)
+        return kernel.mean() / 2 + math.lgamma(tails / 2) - math.lgamma((tails + 1) / 2)
+
+    bounds = [(0.01, 0.25), (0, 0.5), (0, 0.995), (-1, 1), (1e-3, 20)]
+    best = minimize(cost, [0.15, 0.08, 0.88, 0.3, 0.4], method="SLSQP", bounds=bounds, tol=1e-8).x
+    inverse_tails, reaction, decay, asymmetry, _ = best.tolist()
+    persistence = min(reaction + decay, Dynamics.persistence)
+    return Dynamics(1 / inverse_tails, reaction, persistence, asymmetry)

@@ -1,0 +1,67 @@
+import pandas as pd
+import pytest
+
+import riskframe as rf
+from riskframe.cli import main
+from tests.markets import planted
+
+
+@pytest.fixture
+def stress(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (100 * (1 + planted(200, 10)).cumprod()).to_csv("prices.csv")
+    (tmp_path / "book.csv").write_text("asset,value\nA001,600000\nA002,400000\n")
+
+    def run(flags=""):
+        status = main(["stress", "book.csv", "prices.csv", "--paths", "200", *flags.split()])
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_the_standard_set_is_printed_in_money_too(stress):
+    status, text = stress()
+    assert not status
+    assert "Coupling 0.5" in text
+    assert "100,000" in next(line for line in text.splitlines() if "Reverse" in line)
+
+
+def test_the_flags_give_what_python_gives(stress):
+    status, text = stress(
+        "--volatility 2 --correlation 80% --reverse 0.2 --market coupled_map,coupling=0.5 "
+        "--shock A001=-20%,A003=0.1 --factor-shock F1=-3 --episode 2015-03-02:2015-03-31 "
+        "--limit drawdown=15% --limit drawdown=0.2 --days 10 --csv out.csv"
+    )
+    tables = [
+        {},
+        {"volatility": 2},
+        {"correlation": 0.8},
+        {"reverse": 0.2},
+        {"market": "coupled_map", "coupling": 0.5},
+        {"assets": {"A001": -0.2, "A003": 0.1}},
+        {"factors": {"F1": -3}},
+        {"start": "2015-03-02", "end": "2015-03-31"},
+    ]
+    result = rf.stress(rf.fit(rf.load("prices.csv")), "book.csv", tables, paths=200, days=10)
+    written = pd.read_csv("out.csv", index_col=0)
+    assert not status
+    assert written["loss"].to_dict() == pytest.approx(result["loss"].to_series().to_dict())
+    assert "drawdown > 20%" in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--shock A001", "write NAME=VALUE"),
+        ("--shock A01=-0.1", "Did you mean 'A001'"),
+        ("--volatility twice", "volatility"),
+        ("--market coupled", "Did you mean 'coupled_map'"),
+        ("--episode 2008", "needs returns from"),
+        ("--csv prices.csv", "new file"),
+    ],
+)
+def test_mistakes_get_one_message(stress, flags, message):
+    status, text = stress(flags)
+    assert status
+    assert message in text
+    assert "Traceback" not in text
