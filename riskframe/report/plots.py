@@ -70,10 +70,11 @@ class Plot:
         from plotly.graph_objects import Figure
 
         lines = textwrap.wrap(self.note, 110)
-        above = 80 + 15 * len(lines)
+        above = 70 + 15 * len(lines)
         title = {"text": text(self.title), "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 24}}
         title["subtitle"] = {"text": "<br>".join(map(text, lines)), "font": {"size": 11.5}}
         frame = {"title": title, "height": self.height + above + 60, "margin": {"t": above}}
+        frame["legend"] = self.layout.get("legend", {}) | {"yref": "container", "y": 0}
         return Figure(self.data, self.layout | frame | {"template": THEME})
 
 
