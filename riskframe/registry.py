@@ -49,9 +49,8 @@ class Registry:
     def __init__(self, files: Iterable[str | Path] = ()) -> None:
         self.components: list[Component] = []
         self.failures: dict[str, str] = {}
-        for point in _installed():
-            package = point.dist.name if point.dist else point.name
-            self._add(f"{package} ({point.value})", point.load)
+        for origin, point in _installed():
+            self._add(origin, point.load)
         for file in dict.fromkeys(Path(file).resolve() for file in files):
             if not file.is_file():
                 raise PluginError(f"The plugin file {file} does not exist.")
@@ -107,8 +106,9 @@ def name_of(component: Any) -> str:
 
 
 @cache
-def _installed() -> list[EntryPoint]:
-    return sorted(entry_points(group="riskframe"), key=lambda point: (point.name, point.value))
+def _installed() -> list[tuple[str, EntryPoint]]:
+    points = sorted(entry_points(group="riskframe"), key=lambda point: (point.name, point.value))
+    return [(f"{p.dist.name if p.dist else p.name} ({p.value})", p) for p in points]
 
 
 def _import_file(file: Path) -> ModuleType:

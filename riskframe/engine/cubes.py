@@ -50,7 +50,9 @@ def daily_loadings(
     found = np.concatenate([previous[None], found])
     scale = np.concatenate([recall(memory, "asset_scale", size)[None], fits.scale])
     listed = np.concatenate([recall(memory, "asset_listed", size)[None] > 0, listed])
-    memory.update(asset_found=found[-1].copy(), asset_scale=scale[-1].copy(), asset_listed=listed[-1])
+    memory.update(
+        asset_found=found[-1].copy(), asset_scale=scale[-1].copy(), asset_listed=listed[-1]
+    )
 
     members = scale > 0
     if not given:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 #: Lanczos stops when the residual bounds the angle to the true leading space by this.
-ANGLE = 2e-8
+ANGLE = 1e-7
 #: Eigenvalues below this share of the largest are rounding error.
 NEGLIGIBLE = 1e-13
 
@@ -24,7 +24,7 @@ def leading_eigenpairs(
     batch. One that breaks down (low rank, tied eigenvalues) or does not converge gets NaN.
     """
     batch, size = start.shape
-    first_check = 3 * count + 10
+    first_check = 3 * count + 8
     most = min(size - 1, 6 * count + 60)
     values = np.full((batch, count), np.nan)
     vectors = np.zeros((batch, count, size))
@@ -44,17 +44,16 @@ def leading_eigenpairs(
         np.divide(fresh, beside[:, step - 1, None], out=basis[:, step])
         if step < basis.shape[1] - 1:
             continue
-        ritz, mix = _tridiagonal_pairs(diagonal[:, :step], beside[:, : step - 1], count + 1)
-        residual = beside[:, step - 1] * np.abs(mix[:, :count, -1]).max(axis=1)
+        ritz, mix, residual = _ritz_pairs(diagonal[:, :step], beside[:, :step], count)
         broken = beside[:, :step].min(axis=1) <= 1e3 * NEGLIGIBLE * ritz[:, 0]
         done = (residual <= ANGLE * (ritz[:, -2] - ritz[:, -1])) & ~broken
         values[pending[done]] = ritz[done, :count]
-        vectors[pending[done]] = (mix[:, :count] @ known)[done]
+        vectors[pending[done]] = (np.where(done[:, None, None], mix, 0) @ known)[done]
         keep = ~(done | broken)
         if not keep.any():
             break
         pending, diagonal, beside = pending[keep], diagonal[keep], beside[keep]
-        longer = np.empty((len(pending), step + 1 + max(5, count), size))
+        longer = np.empty((len(pending), step + 1 + max(4, count // 2), size))
         longer[:, : step + 1] = basis[keep]
         basis = longer
     return values, vectors
@@ -80,12 +79,29 @@ def _length(vectors: np.ndarray) -> np.ndarray:
     return np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-150)
 
 
-def _tridiagonal_pairs(
+def _ritz_pairs(
     diagonal: np.ndarray, beside: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The leading count + 1 eigenvalues of tridiagonal matrices, count vectors, and their residual.
+
+    The vectors come from the three-term recurrence, run from the last row up, which is the stable
+    way for pairs that have converged and far cheaper than a full decomposition. Whatever it leaves
+    in the first row counts in the residual.
+    """
     batch, size = diagonal.shape
     matrix = np.zeros((batch, size * size))
     matrix[:, :: size + 1] = diagonal
-    matrix[:, size :: size + 1] = beside
-    values, vectors = np.linalg.eigh(matrix.reshape(batch, size, size))
-    return values[:, ::-1][:, :count], vectors.mT[:, ::-1][:, :count].copy()
+    matrix[:, size :: size + 1] = beside[:, :-1]
+    values = np.linalg.eigvalsh(matrix.reshape(batch, size, size))[:, : -count - 2 : -1]
+    above = np.concatenate([np.ones((batch, 1)), beside[:, :-1]], axis=1).T[..., None]
+    rows = np.zeros((size + 2, batch, count))
+    rows[size] = 1e-150
+    with np.errstate(all="ignore"):  # an overflow shows as a residual that is not small
+        grow = (values[:, :count] - diagonal.T[..., None]) / above
+        carry = beside.T[..., None] / above
+        for row in range(size - 1, -1, -1):
+            rows[row] = grow[row] * rows[row + 1] - carry[row] * rows[row + 2]
+        rows /= np.sqrt((rows[1:] ** 2).sum(axis=0))
+        residual = np.hypot(rows[0], beside[:, -1:] * rows[size]).max(axis=1)
+        residual[~rows[1:].any(axis=0).all(axis=1)] = np.inf
+    return values, rows[1:-1].transpose(1, 2, 0).copy(), residual

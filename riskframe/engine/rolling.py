@@ -90,7 +90,9 @@ class Roll:
             }
             for name, values in latest.items():
                 earlier = recall(memory, name, 0, *values.shape[1:])[-self.settings.window :]
-                memory[name] = np.concatenate([earlier, values], dtype=values.dtype, casting="unsafe")
+                memory[name] = np.concatenate(
+                    [earlier, values], dtype=values.dtype, casting="unsafe"
+                )
             listed = (self.state[rows] == State.TRADING) | (self.state[rows] == State.HALTED)
             refits = self.refit_rows[self.refit_rows // BLOCK == first // BLOCK] - first
             history = History(*(memory[name] for name in latest))

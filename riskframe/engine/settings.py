@@ -37,6 +37,8 @@ class Settings:
     unit_length: bool
     #: Books built on returns over these many past days, or between two of them, are calibrated.
     lookbacks: tuple[Annotated[int, Ge(1), Le(2520)], ...]
+    #: Calibrate the long-only minimum-variance book too.
+    long_only_probe: bool
     #: The seed that discoveries are given.
     seed: Annotated[int, Ge(0), Le(2**32 - 1)] = 0
 
@@ -57,7 +59,8 @@ PRESETS = {
         refit_every=16,
         robust=True,
         unit_length=False,
-        lookbacks=(21, 63, 126, 252),
+        lookbacks=(5, 21, 63, 126, 252),
+        long_only_probe=True,
     ),
     "classic": Settings(
         factors=3,
@@ -71,6 +74,7 @@ PRESETS = {
         robust=False,
         unit_length=True,
         lookbacks=(),
+        long_only_probe=False,
     ),
 }
 

@@ -163,7 +163,9 @@ def _windows(task: Task, some: np.ndarray, rows: slice, columns: np.ndarray) -> 
     members = task.eligible[some][:, columns] & (inside @ observed >= needed)
     members &= inside @ (returns != 0) > 0
     labels = task.dates[rows].copy(), task.assets[columns]
-    return Windows(returns, observed, weights, 1.0 * members, *labels, settings.window, settings.seed)
+    return Windows(
+        returns, observed, weights, 1.0 * members, *labels, settings.window, settings.seed
+    )
 
 
 def _inverse(values: np.ndarray) -> np.ndarray:

@@ -150,11 +150,23 @@ class Windows:
 
         def across_days(vectors: np.ndarray, positions: np.ndarray) -> np.ndarray:
             some = pending(positions)
-            return some.times(some.transposed_times(vectors[:, None], centre), centre)[:, 0]
+            if shared is None:
+                return some.times(some.transposed_times(vectors[:, None], centre), centre)[:, 0]
+            weighted = vectors * some.weights
+            product = weighted @ shared
+            if rest.size:
+                product += (weighted @ rest * rest_scale[positions]) @ rest.T
+            return product * some.weights
 
         if self.members[0].sum() <= self.length:
             first = self.transposed_times(start, centre)[:, 0]
             return leading_eigenpairs(across_assets, first, count)
+        # Assets that every window scales alike are summed once, into one (row, row) matrix.
+        alike, shared = (self.inverse_scale == self.inverse_scale[0]).all(axis=0), None
+        if not centre and len(self) > 8 and 2 * alike.sum() > len(self.rows):
+            scaled = self.rows * (self.inverse_scale[0] * alike)
+            shared = scaled @ scaled.T
+            rest, rest_scale = self.rows[:, ~alike], self.inverse_scale[:, ~alike] ** 2
         values, left = leading_eigenpairs(across_days, start[:, 0], count)
         return values, self.transposed_times(left, centre) / np.sqrt(values)[..., None]
 

@@ -112,10 +112,10 @@ class Plan:
     def _forecast(self, step: Step, daily: cubes.Daily, memory: Memory) -> FactorForm:
         """The block's forecasts. The first also learns from the days that its fit was found on."""
         returns, staleness, (days, size) = step.returns, step.staleness, step.returns.shape
-        lookbacks = self.roll.settings.lookbacks
+        settings = self.roll.settings
         if "started" not in memory:
             if not daily.members.any():
-                terms = self.roll.width + len(adjustment_names(lookbacks))
+                terms = self.roll.width + len(adjustment_names(settings.lookbacks))
                 shapes = (days, size, terms), (days, terms, terms), (days, size)
                 return FactorForm(*map(np.zeros, shapes))
             memory["started"] = np.array(True)
@@ -123,7 +123,7 @@ class Plan:
             returns = np.where(step.history.observed[lesson], step.history.returns[lesson], np.nan)
             daily = daily.reaching_back(len(returns) - days)
             staleness = np.pad(staleness, ((len(returns) - days, 0), (0, 0)))
-        return forecast(daily, returns, staleness, lookbacks, memory)[-days:]
+        return forecast(daily, returns, staleness, settings, memory)[-days:]
 
     def _restored(self, checkpoint: Checkpoint | None, stage: str) -> Memory:
         """One stage's memory, on this plan's assets. A new asset has no past."""

@@ -1,10 +1,6 @@
 """`fit`, and the checks that come before its work."""
 
 import json
-import os
-import shutil
-import tempfile
-import weakref
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -87,7 +83,9 @@ def configure(
 def prepare(returns: Any, periods_per_year: int | None = None, **options: Any) -> Plan:
     """Check the returns and the options of `fit`, without doing any long work."""
     settings, discovery = configure(**options)
-    if periods_per_year is not None and not (type(periods_per_year) is int and periods_per_year > 0):
+    if periods_per_year is not None and not (
+        type(periods_per_year) is int and periods_per_year > 0
+    ):
         raise OptionError(f"periods_per_year must be a positive integer, not {periods_per_year!r}.")
     panel = as_returns(returns)
     dates, assets = panel["date"].to_numpy(), panel["asset"].to_numpy()
@@ -99,7 +97,9 @@ def prepare(returns: Any, periods_per_year: int | None = None, **options: Any) -
     if settings.factors != "auto" and not given_names(discovery):
         for count, what in (len(assets), "assets"), (settings.window, "days in the window"):
             if width > count:
-                raise OptionError(f"{width} factors are more than the {count} {what}. Lower factors.")
+                raise OptionError(
+                    f"{width} factors are more than the {count} {what}. Lower factors."
+                )
     states = listing_states(values)
     roll = Roll(values, spans(dates, values), states, dates, assets, settings, discovery, width)
     if not len(roll.refit_rows):

@@ -10,8 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from riskframe.engine.cubes import Daily, regress
+from riskframe.engine.settings import Settings
 from riskframe.memory import Memory, decayed, recall, row_medians
-from riskframe.risk.calibration import calibrate
+from riskframe.risk.calibration import calibrate, probes
 from riskframe.risk.form import FactorForm
 from riskframe.risk.frame import extend, orthonormal, transport, without_negative_part
 from riskframe.risk.specific import specific_variances, with_stale
@@ -37,7 +38,7 @@ def forecast(
     daily: Daily,
     returns: np.ndarray,
     staleness: np.ndarray,
-    lookbacks: tuple[int, ...],
+    settings: Settings,
     memory: Memory,
 ) -> FactorForm:
     """The forecast made on each date of a block, from its cleaned returns."""
@@ -49,10 +50,10 @@ def forecast(
     moves = np.where(seen, moves.clip(-limit, limit), 0)
     used = seen & members[:-1]
 
-    frame = np.empty((len(scale), width + 2 + len(lookbacks), scale.shape[1]))
+    frame = np.empty((len(scale), width + 2 + len(settings.lookbacks), scale.shape[1]))
     frame[:, :width], transform = orthonormal(daily.loadings * inverse[:, None], members)
     scores, left = _explain(frame[:-1, :width], members[:-1], used, moves)
-    signals = _past_returns(moves * scale[:-1], lookbacks, memory) * inverse[:, None]
+    signals = _past_returns(moves * scale[:-1], settings.lookbacks, memory) * inverse[:, None]
     drift = _beta_drift(daily, moves * used, left * seen, used.sum(axis=1), memory)
     extend(frame, width, np.concatenate([drift[:, None], inverse[:, None], signals], 1), members)
     learnt = frame[:, : width + 1]
@@ -74,7 +75,10 @@ def forecast(
 
     own = with_stale(own[1:], staleness)
     form = FactorForm(frame[1:].mT, common, own * inverse[1:] ** 2)
-    common = calibrate(form, members[1:], inverse[1:], signals[1:], moves, seen, memory)
+    books, pulls = probes(form, inverse[1:], signals[1:], settings.long_only_probe)
+    common = calibrate(
+        form, books, pulls * members[1:, None], signals.shape[1], moves, seen, memory
+    )
     return _in_return_units(daily, frame[1:], transform[1:], common, own)
 
 

@@ -42,7 +42,9 @@ def specific_variances(
     ratio = squares / own[:-1]
     caps = LEVEL_CAP * turbulence[:, None], 100 * turbulence[:, None]
     found = [freedom.sum(axis=1), *(np.vecdot(np.minimum(ratio, cap), freedom) for cap in caps)]
-    count, capped, whole = decayed(memory, "level", np.array(found).T, LEVEL_LIVES).transpose(2, 0, 1)
+    count, capped, whole = decayed(memory, "level", np.array(found).T, LEVEL_LIVES).transpose(
+        2, 0, 1
+    )
     count += PRIOR_RESIDUALS
     usual = (capped[-1] + PRIOR_RESIDUALS) / count[-1]
     level = LEVEL_BLEND @ ((capped / usual + PRIOR_RESIDUALS) / count)

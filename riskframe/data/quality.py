@@ -1,0 +1,78 @@
+"""The data-quality table: what a fit finds in a panel, and what it does about it."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskframe.data import cleaning
+from riskframe.data.calendar import on_open_days, open_days, spans
+from riskframe.data.panel import as_returns
+from riskframe.data.states import GRACE, State, listing_states
+from riskframe.memory import Memory
+
+COLUMNS = ["asset", "finding", "count", "first", "last", "action"]
+
+ACTIONS = {
+    "market closed": "Left out; any move is compounded into the asset's next return.",
+    "no returns": "Never covered.",
+    "listed late": "Covered from its first return, starting from the typical asset's risk.",
+    "gone": f"Not covered once it has had no price for {GRACE} dates.",
+    "halted": "Stays covered, and cannot be traded. No return is made up.",
+    "move across a gap": "Counts whole in profit and loss, and spread over its days as risk.",
+    "stale quotes": "Given at least typical risk. The default model also gives it typical loadings.",
+    "outlier": "Counts whole in profit and loss. The default model caps it when estimating.",
+}
+
+
+def data_quality(returns: Any) -> pd.DataFrame:
+    """One row for each asset and kind of finding, with the number of dates and the first and last.
+
+    A finding about the whole panel has an empty asset. The loader's own findings come first.
+    """
+    panel = as_returns(returns)
+    dates, values = panel["date"].to_numpy(), panel.to_numpy()
+    is_open = open_days(dates, values)
+    tables = [
+        pd.DataFrame(json.loads(panel.attrs.get("findings", "[]")), columns=COLUMNS),
+        _rows("market closed", ~is_open[:, None], dates, np.array([""], object)),
+    ]
+    dates, values = dates[is_open], on_open_days(values, is_open)
+    assets = panel["asset"].to_numpy()
+    tables += [_rows(name, flags, dates, assets) for name, flags in _flags(dates, values).items()]
+    for table in tables:
+        for column in "first", "last":
+            table[column] = pd.to_datetime(table[column]).dt.as_unit("ns")
+    found = [table for table in tables if len(table)] or tables[-1:]
+    return pd.concat(found, ignore_index=True)
+
+
+def _flags(dates: np.ndarray, returns: np.ndarray) -> dict[str, np.ndarray]:
+    """Where each finding holds, as (date, asset) flags."""
+    states, span = listing_states(returns), spans(dates, returns)
+    stale, capped = np.zeros((2, *returns.shape), bool)
+    memory: Memory = {}
+    for first in range(0, len(dates), 64):
+        rows = slice(first, first + 64)
+        capped[rows] = cleaning.clean(returns[rows], span[rows], memory).capped
+        stale[rows] = (cleaning.staleness(returns[rows], memory) == 1) & (returns[rows] == 0)
+    ever = states[-1] != State.UNLISTED
+    unlisted = (states == State.UNLISTED) & states.any(axis=1)[:, None]
+    return {
+        "no returns": unlisted & ~ever,
+        "listed late": unlisted & ever,
+        "gone": states == State.GONE,
+        "halted": states == State.HALTED,
+        "move across a gap": span > 1,
+        "stale quotes": stale,
+        "outlier": capped,
+    }
+
+
+def _rows(finding: str, flags: np.ndarray, dates: np.ndarray, assets: np.ndarray) -> pd.DataFrame:
+    columns = np.flatnonzero(flags.any(axis=0))
+    flags = flags[:, columns]
+    first, last = dates[flags.argmax(axis=0)], dates[::-1][flags[::-1].argmax(axis=0)]
+    values = assets[columns], finding, flags.sum(axis=0), first, last, ACTIONS[finding]
+    return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
