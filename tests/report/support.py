@@ -36,8 +36,11 @@ def awkward_returns():
 
 def awkward_scenario(folder):
     (folder / "moves.py").write_text(PLUGIN)
+    sectors = "".join(f"{name},{'<b>x</b>' if n % 2 else 'y'}\n" for n, name in enumerate(TICKERS))
+    (folder / "sectors.csv").write_text(f"asset,sector\n{sectors}")
     return {
         "title": SCRIPT,
+        "sectors": str(folder / "sectors.csv"),
         "plugins": [str(folder / "moves.py")],
         "evaluators": ["explained_variance", "entropy", "factor_count", "forecast", "moves"],
         "models": {MODEL: {"factors": 3}, "1": {"factors": 1}},

@@ -105,3 +105,10 @@ def test_the_wrong_argument_is_named(awkward):
 def test_every_public_name_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
     assert [name for name in rf.report.__all__ if not re.search(rf"[`.]{name}[(`]", manual)] == []
+
+
+def test_values_are_compared_from_a_common_start(awkward):
+    traces = rf.report.value(awkward.backtests, start="2015-09-01").data
+    for trace, result in zip(traces[::-1], awkward.backtests.values(), strict=True):
+        growth = (1 + result["returns"].sel(date=slice("2015-09-01", None))).prod()
+        assert (trace.y[0], trace.y[-1]) == (1, pytest.approx(float(growth)))

@@ -50,6 +50,12 @@ def test_a_plugins_metrics_are_drawn(page):
     assert page.text.count("the spread over every asset") == 2
 
 
+def test_factors_are_told_by_what_they_resemble(awkward):
+    largest = rf.report.tables(awkward)[f"factors {MODEL}"].iloc[0]
+    assert largest["resembles"] == "Equal-weight market" and largest["correlation"] > 0.9
+    assert "sector" in largest
+
+
 def test_every_table_is_a_frame_and_a_csv_with_no_formula(awkward, page):
     tables = rf.report.tables(awkward.path)
     assert len(tables) == page.tags.count("table")

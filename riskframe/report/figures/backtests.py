@@ -1,5 +1,7 @@
 """The charts of a backtest's tear sheet."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -8,6 +10,7 @@ from riskframe.report import plots
 from riskframe.report.figures.forecasts import volatilities
 from riskframe.report.figures.series import Named, dates_of, each_period, period
 from riskframe.report.plots import BLUE, GREY, INK, ORANGE, RED, Plot, drawing, line
+from riskframe.risk.exchange import as_date
 
 PARTS = {
     "factors": "Factors",
@@ -19,48 +22,46 @@ PARTS = {
 
 
 @drawing("nav", "rf.backtest")
-def value(results: Named) -> Plot:
-    """The value of one backtest, with its benchmark, or of several given as {label: result}."""
+def value(results: Named, start: Any = None) -> Plot:
+    """The value of one backtest, with its benchmark, or of several given as {label: result}.
+
+    With ``start``, each is set to 1 at the close before that date.
+    """
+    several, coloured = not isinstance(results, xr.Dataset), len(plots.COLOURS)
+    series: list[tuple[str, pd.Series, plots.Spec]] = []
     if isinstance(results, xr.Dataset):
-        dates = dates_of(results)
-        data = [line(dates, results["nav"], "Net of costs", BLUE, 1.7)]
+        series.append(("Net of costs", _series(results, "nav"), {"colour": BLUE, "width": 1.7}))
         if results["costs"].values.any():
-            gross = np.cumprod(1 + results["gross_returns"].values)
-            data.append(line(dates, gross, "Before costs", BLUE, 0.9, dash="dot"))
+            gross = (1 + _series(results, "gross_returns")).cumprod()
+            series.append(("Before costs", gross, {"colour": BLUE, "width": 0.9, "dash": "dot"}))
         if "benchmark_returns" in results:
-            data.append(
-                line(
-                    dates, (1 + _series(results, "benchmark_returns")).cumprod(), "Benchmark", GREY
-                )
-            )
+            index = (1 + _series(results, "benchmark_returns")).cumprod()
+            series.append(("Benchmark", index, {"colour": GREY}))
     else:
-        data = [
-            line(dates_of(result), result["nav"], name, plots.colour(number))
-            if number < len(plots.COLOURS)
-            else line(dates_of(result), result["nav"], name, "#c9ced6", 0.8, showlegend=False)
-            for number, (name, result) in enumerate(results.items())
-        ]
-    values = np.concatenate([trace["y"] for trace in data])
-    low, high = np.nanmin(values), np.nanmax(values)
+        rest = {"colour": "#c9ced6", "width": 0.8, "showlegend": False}
+        for number, (name, result) in enumerate(results.items()):
+            style = {"colour": plots.colour(number)} if number < coloured else rest
+            series.append((name, _series(result, "nav"), style))
+    data = []
+    for name, values, style in series:
+        if start is not None and (row := values.index.searchsorted(as_date(start))):
+            values = values.iloc[row - 1 :] / (values.iloc[row - 1] or 1)
+        data.append(line(values.index, values, name, **style))
+    every = np.concatenate([trace["y"] for trace in data])
+    low, high = np.nanmin(every), np.nanmax(every)
     log = low > 0 and high / low > 5
-    ticks: plots.Spec = {
-        "type": "log",
-        "dtick": "D2" if high < 1000 * low else 1,
-        "tickformat": ",~g",
-    }
-    several = not isinstance(results, xr.Dataset)
+    ticks: plots.Spec = {"type": "log", "dtick": "D2" if high < 1e3 * low else 1}
     note = "What 1 invested at the start became" + (", net of costs." if several else ".")
     note += " On this logarithmic scale, equal steps are equal percentages." * bool(log)
-    note += f" Those after the first {len(plots.COLOURS)} are grey." * (
-        len(data) > len(plots.COLOURS)
-    )
-    layout = plots.over_time("Value (start = 1)", **(ticks if log else {}))
+    note += f" Those after the first {coloured} are grey." * (len(data) > coloured)
+    layout = plots.over_time("Value (start = 1)", **(ticks | {"tickformat": ",~g"} if log else {}))
+    legend = sum(len(trace["name"]) + 10 for trace in data[:coloured]) // 5
     return Plot(
         "Value of each backtest" if several else "Value",
         note,
         data[::-1],  # the first is drawn last, on top
         layout | {"showlegend": True, "legend": {"traceorder": "reversed"}},
-        height=360 if several else 250,
+        height=330 + legend if several else 250,
         wide=several,
     )
 

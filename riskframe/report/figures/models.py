@@ -14,7 +14,7 @@ from riskframe.risk.exchange import row_of
 
 
 @drawing("loadings", "rf.fit")
-def loadings(model: xr.Dataset, date: Any = None, assets: int = 70) -> Plot:
+def loadings(model: xr.Dataset, date: Any = None, assets: int = 80) -> Plot:
     """The loadings on a date. Of more than ``assets``, those at each factor's two ends."""
     row = row_of(model, date)
     table = _in_use(model, row)
@@ -28,7 +28,7 @@ def loadings(model: xr.Dataset, date: Any = None, assets: int = 70) -> Plot:
         shown = shown[np.lexsort([-tilts[np.arange(len(shown)), leading], leading])]
     names, factors = table.index[shown], table.columns
     cells = plots.categories(names), plots.categories(factors), values[shown].T
-    which = f" Of {len(table):,} assets, the {assets} at the ends of each factor are shown."
+    which = f" Of {len(table):,} assets, the {assets} most extreme are shown."
     return Plot(
         f"Loadings on {model.get_index('date')[row]:%Y-%m-%d}",
         "A blue asset rises with the factor and a red one falls. Assets stand together by the "

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from riskframe.report import plots
-from riskframe.report.figures.series import position, spaced
+from riskframe.report.figures.series import period, position, spaced
 from riskframe.report.plots import BLUE, GREEN, ORANGE, RED, Plot, Spec, drawing, line
 from riskframe.stresses import contributors
 
@@ -47,11 +47,12 @@ def stress_contributors(result: xr.Dataset, stress: str, by: str = "asset", top:
     shown = shown[shown.abs() > 1e-12 * shown.abs().max()]
     rest, left = losses.drop(shown.index).sum(), len(losses) - top
     others = f" The rest ({left:,}) {'lose' if rest >= 0 else 'gain'} {abs(rest):.2%} together."
+    digits = ".2%" if shown.abs().max() > 0.001 else ".3%"
     kind = "position" if by == "asset" else "factor"
     return Plot(
         f"Loss by {kind}",
         "Red loses and green gains." + (others if left > 0 else " They add up to the loss."),
-        [plots.bars(shown.index, shown, np.where(shown > 0, RED, GREEN).tolist(), ".2%")],
+        [plots.bars(shown.index, shown, np.where(shown > 0, RED, GREEN).tolist(), digits)],
         _with_room(plots.ranked(shown.index, "Loss, share of capital", most=18), shown.to_numpy()),
         height=250,
     )
@@ -99,7 +100,10 @@ def _fan(result: xr.Dataset, place: int) -> tuple[list[Spec], Spec]:
         for trace in plots.band(days, levels[number], levels[-1 - number], name, opacity)
     ]
     data.append(line(days, levels[3], "Median", BLUE))
-    layout = {"xaxis": plots.axis("Trading days"), "yaxis": plots.axis("Cumulative return", "%")}
+    layout = {
+        "xaxis": plots.axis(f"{period(result).capitalize()}s ahead"),
+        "yaxis": plots.axis("Cumulative return", "%"),
+    }
     return data, layout | {"showlegend": False}
 
 

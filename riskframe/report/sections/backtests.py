@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import xarray as xr
 
+from riskframe.backtesting import EPISODES
 from riskframe.report.document import (
     Answer,
     Facts,
@@ -105,7 +106,8 @@ def section(run: Run) -> Section | None:
     ]
     if len(table) > 1:
         drawn = dict(list(results.items())[:LINES])
-        parts += [figures.value.plot(drawn), figures.sharpe_ratios.plot(table)]
+        start = table["start"].iloc[0] if table["start"].nunique() == 1 else None
+        parts += [figures.value.plot(drawn, start), figures.sharpe_ratios.plot(table)]
         lead += f" The chart of values has the best {LINES}." * (len(table) > LINES)
     shared = _shared(results)
     common = Facts("Conventions" + ", common to all" * (len(results) > 1), shared)
@@ -164,6 +166,8 @@ def _episodes(run: Run, order: pd.Index) -> list[Table]:
     if (table := run.tables.get("episodes")) is None:
         return []
     table = table.iloc[order.get_indexer(table["backtest"]).argsort(kind="stable")]
+    spelt = {name: name.replace("_", " ").capitalize() for name in EPISODES}
+    table = table.assign(episode=table["episode"].replace(spelt))
     starts = table.groupby("episode")["start"].transform("min")
     table = table.assign(first=starts).sort_values(["first", "episode"], kind="stable")
     table = table.drop(columns="first").reset_index(drop=True)

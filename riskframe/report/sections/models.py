@@ -94,6 +94,7 @@ def _sheet(run: Run, name: str, known: pd.DataFrame, with_risk: bool) -> Section
         "equal-weight market or a named factor, where it is at least "
         f"{RESEMBLANCE} either way."
     )
+    note += " A sector's is that of the loadings with being in it." * ("sector" in factors)
     parts: list = [
         Table(f"factors {name}", "What each factor is", note, factors, _FACTORS, most=12),
         figures.loadings.plot(model),
@@ -138,8 +139,10 @@ def _factors(run: Run, name: str, known: pd.DataFrame) -> pd.DataFrame:
             resembles=known.columns.get_level_values(1)[nearest],
             correlation=pairs[np.arange(len(table)), nearest],
         )
-    weak = ~(table["correlation"].abs() >= RESEMBLANCE)
-    table = table.assign(**{key: table[key].mask(weak) for key in ("resembles", "correlation")})
+    for label, size in ("resembles", "correlation"), ("sector", "sector_correlation"):
+        if label in table:
+            weak = ~(table[size].abs() >= RESEMBLANCE)
+            table = table.assign(**{key: table[key].mask(weak) for key in (label, size)})
     return table.sort_values("share", ascending=False, kind="stable")
 
 

@@ -5,6 +5,7 @@ import xarray as xr
 
 from riskframe.report.document import Answer, Mood, Section, Table, cell, counted, exposure, joined
 from riskframe.report.figures import stresses as figures
+from riskframe.report.figures.series import period
 from riskframe.store import Run
 
 TITLE = "Stress tests"
@@ -25,7 +26,7 @@ def answers(run: Run) -> list[Answer]:
     # A reverse stress loses what it was asked to, so it is no finding.
     found = table[table["kind"] != "reverse"] if (table["kind"] != "reverse").any() else table
     key, worst, result = found.index[0], found.iloc[0], run.stresses[found.index[0][0]]
-    span = f" over {counted(worst['days'], 'trading day')}" if worst["days"] > 1 else ""
+    span = f" over {counted(worst['days'], _unit(run))}" if worst["days"] > 1 else ""
     headline = f"{named(key)} is the worst: a loss of {worst['loss']:.1%}{span}."
     if worst["loss"] <= 0:
         headline = "No stress loses money."
@@ -53,7 +54,7 @@ def section(run: Run) -> Section | None:
     table = run.tables["stresses"]
     names = table["loss"].groupby(level=0, sort=False).max().nlargest(SHEETS).index
     each = DRAWN // len(names)
-    sheets = [_sheet(name, run.stresses[name].compute(), table.loc[name], each) for name in names]
+    sheets = [_sheet(name, _loaded(run, name), table.loc[name], each) for name in names]
     lead = (
         "Losses are shares of capital, for holdings that are left untraded. The section on models "
         "says what each factor is. “Specific” is what no factor explains, and “adjustment” the "
@@ -69,6 +70,14 @@ def limit_columns(result: xr.Dataset) -> dict[str, tuple[str, str]]:
     return {limit: (f"Chance of {limit}", ".1%") for limit in result.get_index("limit")}
 
 
+def _loaded(run: Run, name: str) -> xr.Dataset:
+    return run.stresses[name].compute().assign_attrs(periods_per_year=run.info["periods_per_year"])
+
+
+def _unit(run: Run) -> str:
+    return period(next(iter(run.models.values()))).replace("day", "trading day")
+
+
 def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Section:
     attrs, weights = result.attrs, result["weight"].values
     level = f"{100 * attrs['confidence']:g}%"
@@ -81,7 +90,7 @@ def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Se
     columns = {
         "stress": ("Stress", ""),
         "kind": ("Kind", ""),
-        "days": ("Days", ".0f"),
+        "days": (f"{period(result).capitalize()}s", ".0f"),
         "loss": ("Loss", ".1%"),
         "expected_shortfall_error": ("Standard error", ".2%"),
         "value_at_risk": (f"{level} VaR", ".1%"),
@@ -90,9 +99,9 @@ def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Se
     } | limit_columns(result)
     note = (
         f"A simulated stress's loss is its {level} expected shortfall over {attrs['paths']:,} "
-        "paths, and the standard error is from the simulation alone. A single scenario breaches a "
-        "limit (100%) or does not (0%)."
+        "paths, and the standard error is from the simulation alone."
     )
+    note += " A single scenario breaches a limit (100%) or does not." * bool(result.sizes["limit"])
     table = table.dropna(axis=1, how="all")
     parts: list = [
         figures.stress_losses.plot(result),
