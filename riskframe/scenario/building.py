@@ -10,6 +10,7 @@ from typing import Any
 import tomli_w
 import xarray as xr
 
+from riskframe.data.quality import data_quality
 from riskframe.executors import Workers, connected
 from riskframe.scenario.backtests import run_backtests
 from riskframe.scenario.checking import digest
@@ -70,8 +71,6 @@ def _fit_and_score(
     job: Job, scenario: Scenario, returns: xr.DataArray, data: dict[str, Any]
 ) -> dict[str, int]:
     """Store the data, models and metrics, and say how many dates each model took over."""
-    from riskframe.data.quality import data_quality
-
     plan, document, kept = scenario.planner(returns), scenario.document, {}
     size = scenario.check_against(returns, plan)
     job.workspace.start(
