@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     found += [rf.Registry().find("discovery", name) for name in names]
 
     options, own = dict(args.option), {one.name: parameters(one.cls) for one in found}
-    entries = {
+    entries: dict[str, object] = {
         one.name: construct(
             one.cls,
             {name: value for name, value in options.items() if name in own[one.name]},

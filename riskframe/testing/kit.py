@@ -89,7 +89,8 @@ class Kit:
         _excusing(self.exercise, _NOT_FINITE, _WRITTEN)
 
     def finite_output(self) -> None:
-        _excusing(lambda: (self.exercise(), self.check_finite()), _WRITTEN)
+        for call in self.exercise, self.check_finite:
+            _excusing(call, _WRITTEN)
 
     def inputs_left_alone(self) -> None:
         options = _copied(self.options)

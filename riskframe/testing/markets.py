@@ -65,7 +65,7 @@ class MarketKit(Kit):
         unchanged({"the list of generators": given}, call)
         if hasattr(component, "fit"):
             anchor = _anchor(self.sample.model)
-            arrays = {"assets": anchor.assets, "wanted": anchor.wanted}
+            arrays: dict[str, Any] = {"assets": anchor.assets, "wanted": anchor.wanted}
             arrays |= {f"forecast.{k}": v for k, v in vars(anchor.forecast).items()}
             arrays |= {f"history[{k!r}]": v for k, v in anchor.history.data_vars.items()}
             named = {f"anchor.{name}": array for name, array in arrays.items()}
@@ -84,7 +84,8 @@ class MarketKit(Kit):
             abs(_paths(self._fitted(_anchor(model)), range(100))).mean(["path", "day"])
             for model in models
         )
-        ratio = abs(np.log(moved / plain) - np.log(moved / plain).median())
+        change = moved / plain
+        ratio = abs(change / change.median() - 1)
         if ratio.max() > 0.3:
             raise Fault(
                 f"With the assets reordered, {ratio.idxmax().item()} has another volatility."

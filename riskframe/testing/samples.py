@@ -66,7 +66,8 @@ class Sample:
     @classmethod
     def of(cls, returns: Any) -> "Sample":
         """The last dates of a user's returns, for the assets that have all of them."""
-        frame = as_returns(returns).to_pandas().dropna(how="all").iloc[-DAYS:].dropna(axis=1)
+        frame = pd.DataFrame(as_returns(returns).to_pandas())
+        frame = frame.dropna(how="all").iloc[-DAYS:].dropna(axis=1)
         if len(frame) < DAYS or frame.shape[1] < 8:
             raise DataError(
                 f"The checks need 8 assets with a return on each of the last {DAYS} dates, but "

@@ -54,7 +54,7 @@ class ICA:
             data, anchor = contrast(rotation @ sources[some], shares[some]), fourth_powers(rotation)
             return Slope(*(a + pull * b for a, b in zip(data, anchor, strict=True)))
 
-        return largest_first(climb(slope, loadings.any(axis=2)) @ loadings)
+        return largest_first(climb(slope, loadings) @ loadings)
 
 
 def contrast(sources: np.ndarray, shares: np.ndarray) -> Slope:

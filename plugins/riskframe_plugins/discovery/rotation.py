@@ -39,13 +39,14 @@ def principal_components(windows: rf.Windows, factors: int) -> tuple[np.ndarray,
     return windows.times(vectors, centre=True) / np.where(sizes > 0, sizes, 1), vectors * sizes
 
 
-def climb(slope: Callable[[np.ndarray, np.ndarray], Slope], real: np.ndarray) -> np.ndarray:
+def climb(slope: Callable[[np.ndarray, np.ndarray], Slope], loadings: np.ndarray) -> np.ndarray:
     """The rotations at which an objective peaks, starting from the identity.
 
     ``slope(rotations, positions)`` gives the objective for some of the windows. All pairs of
-    ``real`` (window, factor) factors turn at once, and a step is halved until it gains. Each
+    factors that have ``loadings`` turn at once, and a step is halved until it gains. Each
     window stops by itself, so its answer does not depend on the others.
     """
+    real = np.count_nonzero(loadings, axis=2) > 0
     one, free = np.eye(real.shape[1]), real[:, None] & real[..., None]
     rotation = np.tile(one, (len(real), 1, 1))
     start = slope(rotation, np.arange(len(real)))
@@ -75,7 +76,7 @@ def fourth_powers(rows: np.ndarray) -> Slope:
 
 def quartimax(loadings: np.ndarray) -> np.ndarray:
     """The rotation R that maximises Σ (R V)⁴, so that each asset loads on few factors."""
-    return climb(lambda turn, some: fourth_powers(turn @ loadings[some]), loadings.any(axis=2))
+    return climb(lambda turn, some: fourth_powers(turn @ loadings[some]), loadings)
 
 
 def largest_first(loadings: np.ndarray) -> np.ndarray:

@@ -15,9 +15,9 @@ from riskframe_plugins.discovery.rotation import (
 )
 
 #: A window stops when a sweep moves its loadings by less than this share of a factor's length.
-TOLERANCE = 1e-4
+TOLERANCE = 3e-4
 #: The same, for the descents that only decide which start is better.
-ROUGH = 1e-3
+ROUGH = 3e-3
 MOST_SWEEPS = 500
 MOST_MOMENTUM = 0.95
 
@@ -108,7 +108,7 @@ def _revived(windows: rf.Windows, loadings: np.ndarray, fit: np.ndarray) -> np.n
     dead = ~loadings.any(axis=2)
     if not dead.any():
         return loadings
-    worst = np.argsort(np.vecdot(loadings, fit, axis=1) - windows.sums_of_squares(), axis=1)
+    worst = np.argsort((loadings * fit).sum(axis=1) - windows.sums_of_squares(), axis=1)
     window, factor = np.nonzero(dead)
     aims = loadings.copy()
     aims[window, factor, worst[window, dead.cumsum(axis=1)[dead] - 1]] = 1

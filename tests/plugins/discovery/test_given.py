@@ -115,3 +115,12 @@ def test_fama_french_betas_are_near_those_of_a_plain_regression(real_data):
     factors = rf.load_table(series).iloc[:, :3].loc[returns["date"].values]
     plain = np.linalg.lstsq(factors, returns.values)[0].T
     assert np.abs(model["loadings"][-1] - plain).mean() < 0.05
+
+
+def test_betas_are_not_biased_under_the_default_preset():
+    rng = np.random.default_rng(0)
+    market, omitted = 0.01 * rng.standard_normal((2, 1000, 1))
+    returns = planted(1000, 20) * 0 + market + 0.4 * omitted + rng.normal(0, 0.012, (1000, 20))
+    series = pd.DataFrame(market, returns.index, ["market"])
+    model = rf.fit(returns, discovery="given_factors", series=series, refit_every=950)
+    assert float(model["loadings"][-1].mean()) == pytest.approx(1, abs=0.04)
