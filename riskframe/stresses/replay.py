@@ -89,7 +89,7 @@ class Replay:
         return Outcome(
             text,
             moves[-1, held],
-            _robust_terms(form, moves[-1], known.any(axis=0)),
+            _robust_terms(form, moves[-1], known.sum(axis=0) > 0),
             gains[:, None],
             breaches(options.levels, worst).astype(float),
             {"drawdown": worst["drawdown"], "proxied": proxied},

@@ -101,7 +101,7 @@ def _episode(table: dict[str, Any]) -> Episode:
 
 
 def _ensemble(table: dict[str, Any], registry: Registry | None) -> tuple[str, Ensemble]:
-    shocks = {key: table.pop(key) for key in ("volatility", "correlation") if key in table}
+    shocks = {key: table.pop(key) for key in _KEYS[Ensemble] if key in table and key != "market"}
     choice = table.pop("market", DEFAULT_MARKET)
     if isinstance(choice, str):
         choice = (registry or Registry()).find("market", choice).cls

@@ -178,7 +178,7 @@ def survival_table(result: xr.Dataset) -> pd.DataFrame:
     """One row for each strategy: the spread of its outcomes, and the chance of each bad one."""
 
     def quantile(name: str, level: float) -> pd.Series:
-        return result[name].to_pandas().quantile(level, axis=1)
+        return pd.DataFrame(result[name].to_pandas()).quantile(level, axis=1)
 
     table = pd.DataFrame(
         {

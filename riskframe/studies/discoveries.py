@@ -129,7 +129,8 @@ class Recovery:
     def _score(self, task: tuple[str, str, int]) -> tuple[list[float], np.ndarray, np.ndarray]:
         discovery, market, number = task
         path = self._path(market, number)
-        options = {"factors": max(int(path["factor_count"][-1]), 1)} | self.models[discovery]
+        factors = max(int(path["factor_count"][-1]), 1)
+        options: dict[str, Any] = {"factors": factors, **self.models[discovery]}
         try:
             model = fitting.fit(path["returns"], **options)
         except RiskframeError as error:
@@ -172,7 +173,7 @@ def score(model: xr.Dataset, path: xr.Dataset) -> tuple[list[float], np.ndarray,
         history[late].mean(),
         pd.Series(each).mean(),
         scores.found_count(counted, found(days - 1)) - int(path["factor_count"][-1]),
-        np.mean(losses),
+        float(np.mean(losses)),
         (back[0] if len(back) else np.inf) if broke else np.nan,
     ]
     return figures, each, history

@@ -48,7 +48,9 @@ class Cluster(ThreadPoolExecutor):
 
 def test_the_workers_change_nothing():
     with Cluster(2) as cluster:
-        here, there = (rf.survival("factor", "min_variance", workers=w, **SMALL) for w in (1, cluster))
+        here, there = (
+            rf.survival("factor", "min_variance", workers=w, **SMALL) for w in (1, cluster)
+        )
     assert here.identical(there)
 
 

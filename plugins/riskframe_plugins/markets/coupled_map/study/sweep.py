@@ -34,9 +34,9 @@ def sweep(
 ) -> xr.Dataset:
     """Statistics over the runs, by M and ε. A run has one random network for all its couplings."""
     tasks = []
-    for count in clusters:
-        step = max(1, _MAPS * 251 // (max(days, 251) * count * size * (len(couplings) + 1)))
-        tasks += [(count, range(runs)[start : start + step]) for start in range(0, runs, step)]
+    for nullity in clusters:
+        step = max(1, _MAPS * 251 // (max(days, 251) * nullity * size * (len(couplings) + 1)))
+        tasks += [(nullity, range(runs)[start : start + step]) for start in range(0, runs, step)]
     task = partial(_runs, couplings, size, days, seed)
     results = np.concatenate(list(rf.run_tasks(task, tasks, workers, count=len(tasks))))
     results = results.reshape(len(clusters), runs, len(couplings), -1)
