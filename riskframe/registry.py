@@ -138,12 +138,14 @@ def _components(plugin: object, origin: str) -> list[Component]:
         if marks is None:
             raise PluginError(f"The hook {name} needs the decorator @rf.hookimpl.")
     manager.register(plugin)
-    return [
-        _component(kind, cls, origin)
-        for kind, (hook, _) in KINDS.items()
-        for classes in getattr(manager.hook, hook)()
-        for cls in classes
-    ]
+    components = []
+    for kind, (hook, _) in KINDS.items():
+        caller = getattr(manager.hook, hook)
+        for classes in caller() or [None] * len(caller.get_hookimpls()):
+            if isinstance(classes, type | str) or not isinstance(classes, Iterable):
+                raise PluginError(f"{hook} must return a list of classes, not {classes!r}.")
+            components += [_component(kind, cls, origin) for cls in classes]
+    return components
 
 
 def _component(kind: str, cls: Any, origin: str) -> Component:

@@ -27,11 +27,10 @@ class Cleaned(NamedTuple):
     capped: np.ndarray  #: (date, asset) where an outlier was capped
 
 
-def as_given(returns: np.ndarray, span: np.ndarray) -> Cleaned:
-    """Only spread each move over its days: r / √days."""
-    if span.max() > 1:
-        returns = returns / np.sqrt(span.clip(1), dtype=float)
-    return Cleaned(returns, np.ones(len(returns)), np.zeros(returns.shape, bool))
+def as_given(returns: np.ndarray, span: np.ndarray, memory: Memory) -> Cleaned:
+    """Only deal with the moves across gaps."""
+    moves = _daily(returns, span, memory)
+    return Cleaned(moves, np.ones(len(returns)), np.zeros(returns.shape, bool))
 
 
 def clean(returns: np.ndarray, span: np.ndarray, memory: Memory) -> Cleaned:
@@ -39,7 +38,7 @@ def clean(returns: np.ndarray, span: np.ndarray, memory: Memory) -> Cleaned:
 
     The cap widens with the median asset's move of that day, so that a market crash stays whole.
     """
-    moves = _without_stale(returns, span, memory)
+    moves = _without_stale(_daily(returns, span, memory), memory)
     seen = ~np.isnan(moves)
     sizes = np.where(seen, np.abs(moves), 0)
     squares = recall(memory, "asset_own_squares", len(HALF_LIVES), returns.shape[1])
@@ -71,14 +70,23 @@ def staleness(returns: np.ndarray, memory: Memory) -> np.ndarray:
     return ((sums[:, 0] / (sums[:, 1] + 10) - low) / (high - low)).clip(0, 1)
 
 
-def _without_stale(returns: np.ndarray, span: np.ndarray, memory: Memory) -> np.ndarray:
+def _daily(returns: np.ndarray, span: np.ndarray, memory: Memory) -> np.ndarray:
+    """Leave out moves across gaps; but where they are most of an asset's, use r / √days."""
+    lead = decayed(memory, "asset_gaps", np.sign(span) * np.where(span > 1, 1.0, -1.0), (60.0,))
+    if span.max() <= 1:
+        return returns
+    spread = np.where(lead[0, 1:] > 1, returns / np.sqrt(span.clip(1), dtype=float), np.nan)
+    return np.where(span > 1, spread, returns)
+
+
+def _without_stale(returns: np.ndarray, memory: Memory) -> np.ndarray:
     """Stale quotes become missing, and the move that ends them is spread over their days."""
     flat, moved = returns == 0, np.abs(returns) > 0
     flats = np.cumsum(np.vstack([recall(memory, "asset_unchanged", returns.shape[1]), flat]), 0)
     run = flats.copy()
     run[1:] -= np.maximum.accumulate(flats[1:] * moved)
     memory["asset_unchanged"] = run[-1].copy()
-    days = span + np.maximum(run[:-1] + 1 - STALE_RUN, 0)
+    days = run[:-1] + 2 - STALE_RUN
     return np.where(flat & (run[1:] >= STALE_RUN), np.nan, returns / np.sqrt(days.clip(1)))
 
 

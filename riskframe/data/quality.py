@@ -20,8 +20,8 @@ ACTIONS = {
     "listed late": "Covered from its first return, starting from the typical asset's risk.",
     "gone": f"Not covered once it has had no price for {GRACE} dates.",
     "halted": "Stays covered, and cannot be traded. No return is made up.",
-    "move across a gap": "Counts whole in profit and loss, and spread over its days as risk.",
-    "stale quotes": "Given at least typical risk. The default model also gives it typical loadings.",
+    "move across a gap": "Counts whole in profit and loss, and never as one day's risk.",
+    "stale quotes": "Given at least typical risk, and in the default model typical loadings.",
     "outlier": "Counts whole in profit and loss. The default model caps it when estimating.",
 }
 

@@ -6,19 +6,19 @@ import numpy as np
 MARKET_SHARE = 0.7
 
 
-def align(fresh: np.ndarray, previous: np.ndarray, market_first: bool) -> np.ndarray:
-    """Reorder and flip each (factor, asset) matrix of ``fresh`` to match the one before it.
+def alignment(old: np.ndarray, new: np.ndarray, market_first: bool) -> np.ndarray:
+    """Signed permutations (refit, factor, factor) that put each refit's factors in their places.
 
-    ``previous`` comes before the first, and is zero where there is none. Factors have a length
-    of 1 or 0, and are paired so that the sum of the absolute cosines is greatest. A factor with
-    no partner is made long on the whole.
+    ``old`` and ``new`` are (refit, factor, asset) loadings as they were found, on the day before
+    each refit and on its day; the first of ``old`` is already in place. Factors are paired so
+    that the sum of the absolute cosines is greatest. One with no partner is made long on the whole.
     """
-    cosines = np.concatenate([previous[None], fresh[:-1]]) @ fresh.mT
-    sums = fresh.sum(axis=2)
-    market = np.abs(sums) > MARKET_SHARE * np.abs(fresh).sum(axis=2)
+    old, new = unit_length(old), unit_length(new)
+    cosines, sums = old @ new.mT, new.sum(axis=2)
+    market = np.abs(sums) > MARKET_SHARE * np.abs(new).sum(axis=2)
     pinned = np.where(market.any(axis=1) & market_first, np.abs(sums * market).argmax(axis=1), -1)
 
-    slots = np.arange(fresh.shape[1])
+    slots = np.arange(new.shape[1])
     in_place = (np.abs(cosines).argmax(axis=2) == slots).all(axis=1)
     in_place &= cosines[:, slots, slots].all(axis=1)
     order, signs = slots, np.ones(len(slots))
@@ -32,7 +32,13 @@ def align(fresh: np.ndarray, previous: np.ndarray, market_first: bool) -> np.nda
             agreement[0] = 0
         signs = np.copysign(1, np.where(agreement, agreement, sums[position, order]))
         moves[position, slots, order] = signs
-    return moves @ fresh
+    return moves
+
+
+def unit_length(loadings: np.ndarray) -> np.ndarray:
+    """(..., factor, asset) loadings with a length of 1, or 0."""
+    squares = np.vecdot(loadings, loadings)
+    return loadings * np.where(squares > 0, squares, 1)[..., None] ** -0.5
 
 
 def _pair(similarity: np.ndarray, pinned: int) -> np.ndarray:

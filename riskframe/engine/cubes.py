@@ -4,15 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskframe.engine.alignment import align
+from riskframe.engine.alignment import alignment, unit_length
 from riskframe.engine.discoveries import checked_call, given_names
 from riskframe.engine.two_step import Fits
 from riskframe.errors import DataError
 from riskframe.memory import Memory, recall
 
-#: In a robust model, an asset with no return still has this weight in the factor returns' Gram
-#: matrix. A factor that only absent assets load on is then near 0 and not wild.
-ABSENT_WEIGHT = 0.02
+#: How far a robust model steadies its regression on days with missing returns.
+STEADYING = 0.02
 
 
 class Daily(NamedTuple):
@@ -41,45 +40,49 @@ def daily_loadings(
     unless the factors are given. With ``unit`` a factor's loadings have a length of 1, and
     otherwise a root mean square of 1, so that a market factor's are close to betas.
     """
-    found, width, size = fits.loadings, *fits.loadings.shape[1:]
-    previous = recall(memory, "asset_found", width, size)
-    given = bool(given_names(discovery))
-    if len(refits) and not given:
-        market_first = getattr(discovery, "market_first", False)
-        found = align(_unit(found), previous, market_first)
-    found = np.concatenate([previous[None], found])
-    scale = np.concatenate([recall(memory, "asset_scale", size)[None], fits.scale])
-    listed = np.concatenate([recall(memory, "asset_listed", size)[None] > 0, listed])
-    memory.update(
-        asset_found=found[-1].copy(), asset_scale=scale[-1].copy(), asset_listed=listed[-1]
+    found = np.concatenate(
+        [recall(memory, "asset_found", *fits.loadings.shape[1:])[None], fits.loadings]
     )
-
-    members = scale > 0
-    if not given:
-        count = members.sum(axis=1).clip(1)
-        if not members.all():
-            found += found.sum(axis=2, keepdims=True) / count[:, None, None] * ~members[:, None]
-            scale += scale.sum(axis=1, keepdims=True) / count[:, None] * ~members
-        if not unit:
-            found *= np.sqrt(count)[:, None, None]
+    scale = np.concatenate([recall(memory, "asset_scale", listed.shape[1])[None], fits.scale])
+    listed = np.concatenate([recall(memory, "asset_listed", listed.shape[1])[None] > 0, listed])
+    members, given = scale > 0, bool(given_names(discovery))
+    count = members.sum(axis=1, keepdims=True).clip(1)
     latest = np.searchsorted(refits, np.arange(-1, len(listed) - 1), side="right")
-    loadings = found[latest]
-    if not listed.all():
-        loadings *= listed[:, None]
-    if unit and not given:
-        loadings = _unit(loadings)
+
+    def on(rows: np.ndarray | slice) -> np.ndarray:
+        return found[latest[rows]] if listed.all() else found[latest[rows]] * listed[rows, None]
+
+    if not given:
+        found[1:] = unit_length(found[1:]) * (1 if unit else np.sqrt(count[1:, None]))
+        if not members.all():
+            found += found.sum(axis=2, keepdims=True) / count[:, None] * ~members[:, None]
+            scale += scale.sum(axis=1, keepdims=True) / count * ~members
+        market_first = getattr(discovery, "market_first", False)
+        found[1:] = alignment(on(refits), on(refits + 1), market_first) @ found[1:]
+    memory["asset_found"], memory["asset_scale"] = found[-1] * members[-1], scale[-1] * members[-1]
+    memory["asset_listed"] = listed[-1]
+    loadings = on(slice(None))
+    if unit and not given and (members[latest] != listed).any():
+        loadings = unit_length(loadings)
     active = np.vecdot(loadings, loadings) > 0
     return Daily(loadings, scale[latest] * listed, members[latest] & listed, active, refits)
 
 
 def regress(
-    loadings: np.ndarray, weights: np.ndarray, returns: np.ndarray, absent_weight: float
+    loadings: np.ndarray, weights: np.ndarray, returns: np.ndarray, steadying: float
 ) -> np.ndarray:
-    """(date, factor) weighted least squares, (BᵀWB)⁻¹ BᵀW r, over the assets with a return."""
-    absent = np.isnan(returns)
-    weighted = loadings * np.where(absent, absent_weight * weights, weights)[:, None]
-    gram = with_ridge(weighted @ loadings.mT, 1e-13)
-    return np.linalg.solve(gram, weighted @ np.where(absent, 0, returns)[..., None])[..., 0]
+    """(date, factor) weighted least squares, (BᵀWB)⁻¹ BᵀW r, over the assets with a return.
+
+    ``steadying`` draws BᵀWB towards what it would be had the absent assets been a random choice.
+    The return of a factor that only they load on is then near 0, and not wild.
+    """
+    present = ~np.isnan(returns) & (weights > 0)
+    share = present.sum(axis=1) / np.count_nonzero(weights, axis=1).clip(1)
+    counted = weights * (present + steadying * (share[:, None] - present))
+    gram = with_ridge((loadings * counted[:, None]) @ loadings.mT, 1e-13)
+    return np.linalg.solve(gram, loadings @ np.where(present, weights * returns, 0)[..., None])[
+        ..., 0
+    ]
 
 
 def with_ridge(gram: np.ndarray, share: float) -> np.ndarray:
@@ -99,7 +102,7 @@ def factor_returns(
     members = daily.members[:-1]
     if not (given_names(discovery) and hasattr(discovery, "factor_returns")):
         weights = members / np.where(members, daily.scale[:-1], 1) ** 2
-        found = regress(daily.loadings[:-1], weights, returns, ABSENT_WEIGHT * robust)
+        found = regress(daily.loadings[:-1], weights, returns, STEADYING * robust)
         found[~(members & ~np.isnan(returns)).any(axis=1)] = np.nan
         return found
     found = np.full((len(dates), daily.loadings.shape[1]), np.nan)
@@ -127,8 +130,3 @@ def turnover(daily: Daily) -> np.ndarray:
     change, size = daily.loadings[rows + 1] * both - before, np.vecdot(before, before)
     result[rows] = np.sqrt(np.vecdot(change, change) / np.where(size > 0, size, np.nan))
     return result
-
-
-def _unit(loadings: np.ndarray) -> np.ndarray:
-    squares = np.vecdot(loadings, loadings)
-    return loadings * np.where(squares > 0, squares, 1)[..., None] ** -0.5

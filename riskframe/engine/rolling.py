@@ -78,10 +78,8 @@ class Roll:
     def _cleaned(self, start: int, memory: Memory) -> Iterator[Step]:
         for first in range(start, len(self.dates), BLOCK):
             rows, memory = slice(first, min(first + BLOCK, len(self.dates))), dict(memory)
-            if self.settings.robust:
-                cleaned = cleaning.clean(self.returns[rows], self.span[rows], memory)
-            else:
-                cleaned = cleaning.as_given(self.returns[rows], self.span[rows])
+            clean = cleaning.clean if self.settings.robust else cleaning.as_given
+            cleaned = clean(self.returns[rows], self.span[rows], memory)
             observed = ~np.isnan(cleaned.returns)
             latest = {
                 "asset_history": np.where(observed, cleaned.returns, 0),

@@ -11,7 +11,7 @@ from riskframe.engine.settings import Settings
 from riskframe.engine.windows import Windows, time_weights
 
 #: Specific variance is at least this share of the total, as it must be in a singular market.
-LEAST_SPECIFIC = 1e-8
+LEAST_SPECIFIC = 1e-5
 #: An asset that lacks days is shrunk to the typical asset as if that had this many days.
 PRIOR_DAYS = 30
 #: Windows are solved this many at a time, which keeps their vectors in the processor's cache.
@@ -77,16 +77,19 @@ def specific_volatility(recent: Windows, settings: Settings) -> np.ndarray:
 
     A robust model finds them among columns of equal size, or the wildest asset would be one.
     """
-    total = recent.sums_of_squares()
-    share = np.ones_like(total)
-    if settings.proxy_factors:
-        alike = replace(recent, inverse_scale=_inverse(total**0.5)) if settings.robust else recent
+    left = total = recent.sums_of_squares()
+    if settings.proxy_factors and settings.robust:
+        alike = replace(recent, inverse_scale=_inverse(np.sqrt(total)))
         values, vectors = alike.leading(settings.proxy_factors)
-        share -= (values[:, None] @ vectors**2)[:, 0] * (1 if settings.robust else _inverse(total))
-    left = total * share.clip(LEAST_SPECIFIC)
+        # Even a factor of pure noise takes an asset's leverage from it. The 0.02 bounds the ratio.
+        share = (1.02 - (values[:, None] @ vectors**2)[:, 0]) / (1.02 - (vectors**2).sum(axis=1))
+        left = total * share.clip(max=1)
+    elif settings.proxy_factors:
+        values, vectors = recent.leading(settings.proxy_factors)
+        left = np.maximum(total - (values[:, None] @ vectors**2)[:, 0], LEAST_SPECIFIC * total)
     if not recent.complete:
         squares = recent.weights**2
-        left *= _inverse(squares @ recent.observed / squares.sum(axis=1)[:, None])
+        left = left * _inverse(squares @ recent.observed / squares.sum(axis=1)[:, None])
     return np.sqrt(left / recent.sizes[:, None])
 
 

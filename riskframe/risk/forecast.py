@@ -25,6 +25,8 @@ CORRELATION_KEPT = 0.5
 DRIFT_LIFE = 25.0
 #: The drift is learnt only with this many more assets than factors.
 SPARE_ASSETS = 8
+#: Returns are divided by no less than this share of their mean size.
+LEAST_SCALE = 0.25
 #: A move counts as at most this many specific volatilities, times the day's median move.
 OUTLIER = 12.0
 
@@ -42,9 +44,10 @@ def forecast(
     memory: Memory,
 ) -> FactorForm:
     """The forecast made on each date of a block, from its cleaned returns."""
-    width, members, scale = daily.loadings.shape[1], daily.members, daily.scale
+    width, members = daily.loadings.shape[1], daily.members
+    seen = (daily.scale[:-1] > 0) & ~np.isnan(returns)
+    scale = _scale(daily, returns, seen, memory)
     inverse = 1 / np.where(scale > 0, scale, np.inf)
-    seen = (scale[:-1] > 0) & ~np.isnan(returns)
     moves = np.where(seen, returns * inverse[:-1], np.nan)
     limit = OUTLIER * np.fmax(1, row_medians(np.abs(moves)))[:, None]
     moves = np.where(seen, moves.clip(-limit, limit), 0)
@@ -79,7 +82,14 @@ def forecast(
     common = calibrate(
         form, books, pulls * members[1:, None], signals.shape[1], moves, seen, memory
     )
-    return _in_return_units(daily, frame[1:], transform[1:], common, own)
+    return _in_return_units(daily._replace(scale=scale), frame[1:], transform[1:], common, own)
+
+
+def _scale(daily: Daily, returns: np.ndarray, seen: np.ndarray, memory: Memory) -> np.ndarray:
+    """The discovery's specific volatility, raised where it would let one asset fill the frame."""
+    sizes = np.stack([np.where(seen, np.abs(returns), 0), seen], axis=1)
+    total, days = decayed(memory, "asset_size", sizes, (20.0,))[0].swapaxes(0, 1)
+    return np.maximum(daily.scale, LEAST_SCALE * total / (days + 1e-3)) * (daily.scale > 0)
 
 
 def _explain(
@@ -87,7 +97,7 @@ def _explain(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (date, term) scores of the moves along a frame, and what they leave."""
     if (members != used).any():
-        scores = regress(frame, 1.0 * members, np.where(used, moves, np.nan), absent_weight=0.1)
+        scores = regress(frame, 1.0 * members, np.where(used, moves, np.nan), steadying=0.1)
     else:
         scores = (frame @ (moves * used)[..., None])[..., 0]
     return scores, moves - (scores[:, None] @ frame)[:, 0]

@@ -15,6 +15,8 @@ OWN_CAP, LEVEL_CAP = 12.0, 6.0
 PRIOR_DAYS = 4.0
 #: The level is drawn to 1 as if by this many residuals, which steadies it among few assets.
 PRIOR_RESIDUALS = 20.0
+#: The least specific variance over scale², which keeps a singular market's forecast invertible.
+LEAST = 1e-3
 #: The median of a squared residual over its variance, on an ordinary day.
 USUAL_MEDIAN = 0.3
 
@@ -50,7 +52,7 @@ def specific_variances(
     level = LEVEL_BLEND @ ((capped / usual + PRIOR_RESIDUALS) / count)
     # The caps leave the blends a little low on average, which the slowest sum makes good.
     own *= (level * (whole[-1] + PRIOR_RESIDUALS) / count[-1])[:, None]
-    return np.where(scale > 0, own, 0), level
+    return np.maximum(own, LEAST * scale**2) * (scale > 0), level
 
 
 def with_stale(own: np.ndarray, staleness: np.ndarray) -> np.ndarray:
