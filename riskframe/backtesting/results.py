@@ -39,7 +39,10 @@ def as_result(
     }
     volatility = np.sqrt(explained["variance"])
     earned = entries["holdings"] + entries["delisting"]
-    tails = tail_multipliers(np.where(np.isnan(volatility), np.nan, earned), confidence)
+    priced = history.tradable[rows]
+    market = history.array("returns")[rows].sum(axis=1, where=priced) / priced.sum(axis=1).clip(1)
+    forecast = np.where(np.isnan(volatility), np.nan, earned)
+    tails = tail_multipliers(forecast, confidence, market=market)
     value_at_risk = np.append(np.nan, tails.var[:-1]) * volatility
     daily = {
         "nav": np.cumprod(1 + returns),
