@@ -86,7 +86,7 @@ def _sheet(run: Run, name: str, known: pd.DataFrame, with_risk: bool) -> Section
         f"The {model.attrs['preset']} preset with the discovery {model.attrs['discovery']}, on a "
         f"window of up to {counted(model.attrs['window'], period(model))}. On "
         f"{model.get_index('date')[row]:%Y-%m-%d} it covers {counted(covered, 'asset')} with "
-        f"{counted(len(factors), 'factor')}, carrying {factors['share'].sum():.0%} of their "
+        f"{counted(len(factors), 'factor')}, carrying about {factors['share'].sum():.0%} of their "
         "forecast variance."
     )
     note = (
@@ -94,7 +94,9 @@ def _sheet(run: Run, name: str, known: pd.DataFrame, with_risk: bool) -> Section
         "equal-weight market or a named factor, where it is at least "
         f"{RESEMBLANCE} either way."
     )
-    note += " A sector's is that of the loadings with being in it." * ("sector" in factors)
+    note += " A sector with a negative correlation is one that the factor is short." * (
+        "sector" in factors
+    )
     parts: list = [
         Table(f"factors {name}", "What each factor is", note, factors, _FACTORS, most=12),
         figures.loadings.plot(model),
@@ -139,6 +141,9 @@ def _factors(run: Run, name: str, known: pd.DataFrame) -> pd.DataFrame:
             resembles=known.columns.get_level_values(1)[nearest],
             correlation=pairs[np.arange(len(table)), nearest],
         )
+    if "sector" in table:  # the market is no bet on a sector
+        market = table["description"].str.startswith("market")
+        table = table.assign(sector_correlation=table["sector_correlation"].mask(market))
     for label, size in ("resembles", "correlation"), ("sector", "sector_correlation"):
         if label in table:
             weak = ~(table[size].abs() >= RESEMBLANCE)

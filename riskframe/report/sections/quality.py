@@ -6,11 +6,13 @@ from riskframe.report.document import Answer, Section, Table, counted, joined
 from riskframe.store import Run
 
 TITLE = "Data quality"
+#: Findings that clean data has too.
+ROUTINE = ("market closed", "listed late", "gone")
 _DATES = {"first": ("First", ""), "last": ("Last", "")}
 
 
 def answers(run: Run) -> list[Answer]:
-    """The kinds of trouble, the commonest first."""
+    """The kinds of trouble, apart from what is routine."""
     if (table := run.tables.get("data_quality")) is None:
         return []
     question = "Is there trouble in the data?"
@@ -18,15 +20,16 @@ def answers(run: Run) -> list[Answer]:
         detail = "The checks look for gaps, stale quotes, suspect moves and closed markets."
         return [Answer(question, "None was found.", detail, "good", TITLE)]
     kinds = _by_kind(table)
-    touched = table["asset"].replace("", None).nunique()
-    headline = f"Yes: {counted(len(kinds), 'kind')} of finding"
-    headline += f", in {touched:,} of {counted(run.info['assets'], 'asset')}" * bool(touched)
-    found = [
-        f"{finding} ({counted(assets, 'asset') if assets else counted(times, 'time')})"
-        for finding, assets, times in kinds[["assets", "count"]].itertuples()
-    ]
-    detail = f"Found: {joined(found, 7)}. The table says what was done about each."
-    return [Answer(question, f"{headline}.", detail, "watch", TITLE)]
+    found = {
+        finding: f"{finding} ({counted(assets, 'asset') if assets else counted(dates, 'date')})"
+        for finding, assets, dates in kinds[["assets", "count"]].itertuples()
+    }
+    routine = [found.pop(finding) for finding in ROUTINE if finding in found]
+    detail = f"Routine: {joined(routine)}. " * bool(routine)
+    detail += "The data-quality table says what was done about each."
+    if not found:
+        return [Answer(question, "Nothing looks wrong.", detail, "good", TITLE)]
+    return [Answer(question, f"Some: {joined(found.values(), 6)}.", detail, "watch", TITLE)]
 
 
 def section(run: Run) -> Section | None:
@@ -38,12 +41,12 @@ def section(run: Run) -> Section | None:
     by_kind = {
         "finding": ("Finding", ""),
         "assets": ("Assets", ".0f"),
-        "count": ("Times", ".0f"),
+        "count": ("Dates, over all assets", ".0f"),
         **_DATES,
         "examples": ("Most affected", ""),
         "action": ("What was done", ""),
     }
-    by_asset = {"asset": ("Asset", ""), "finding": ("Finding", ""), "count": ("Times", ".0f")}
+    by_asset = {"asset": ("Asset", ""), "finding": ("Finding", ""), "count": ("Dates", ".0f")}
     largest = table.sort_values("count", ascending=False, kind="stable")
     turns = largest.groupby("finding").cumcount().to_numpy()
     shown = min(len(table), 30)
