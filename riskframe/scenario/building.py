@@ -10,11 +10,10 @@ from typing import Any
 import tomli_w
 import xarray as xr
 
-from riskframe.data.quality import data_quality
 from riskframe.executors import Workers, connected
 from riskframe.scenario.backtests import run_backtests
 from riskframe.scenario.checking import digest
-from riskframe.scenario.data import describe
+from riskframe.scenario.data import describe, store_data
 from riskframe.scenario.factors import factor_table
 from riskframe.scenario.job import Job
 from riskframe.scenario.models import fit_model
@@ -78,9 +77,7 @@ def _fit_and_score(
     )
     if job.earlier is None:
         job.workspace.require_room(size)
-    if not (part := job.part("data", "returns", None)).done:
-        part.write(returns.to_dataset())
-    job.tables["data_quality"] = data_quality(returns)
+    store_data(job, returns)
     for name, model in scenario.models.items():
         kept[name] = fit_model(job, name, model, plan(name))
         score_model(job, name, document["evaluators"], scenario.evaluators, kept[name])

@@ -11,9 +11,11 @@ import xarray as xr
 
 from riskframe.data.loading import choose_source, load
 from riskframe.data.panel import as_returns
+from riskframe.data.quality import data_quality
 from riskframe.errors import DataError
 from riskframe.fitting import fit
 from riskframe.scenario.checking import Checker
+from riskframe.scenario.job import Job, read_checkpoint
 from riskframe.scenario.schema import DataKeys, MarketKeys, Table
 from riskframe.simulation import simulate
 
@@ -53,6 +55,17 @@ def describe(table: Table, returns: xr.DataArray) -> dict[str, Any]:
         "periods_per_year": int(returns.attrs["periods_per_year"]),
         "data_hash": hashed.hexdigest(),
     }
+
+
+def store_data(job: Job, returns: xr.DataArray) -> None:
+    """Store the returns, and make the data-quality table from the earlier run's checkpoint."""
+    part = job.part("data", "returns", None)
+    checkpoint = read_checkpoint(part.earlier.with_suffix(".npz")) if part.earlier else {}
+    job.tables["data_quality"] = data_quality(returns)
+    if not part.done:
+        part.clear()
+        part.save_checkpoint(checkpoint)
+        part.write(returns.to_dataset())
 
 
 def _source(checker: Checker, options: Table) -> Loader:

@@ -1,18 +1,33 @@
 """The parts of a run that is being built, and which of them a killed job had finished."""
 
 import shutil
-from collections.abc import Callable
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from riskframe.executors import Workers
 from riskframe.scenario.checking import digest
 from riskframe.store import Run, open_cubes, write_dataset
-from riskframe.store.chunks import link
+from riskframe.store.chunks import damaged, link
 from riskframe.store.run import KINDS, location
 from riskframe.store.workspace import Workspace, write_whole
+
+
+def read_checkpoint(file: Path) -> dict[str, np.ndarray]:
+    """The arrays of a checkpoint, checked."""
+    try:
+        with file.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except FileNotFoundError:
+        raise damaged(file, "is missing") from None
+    except (zipfile.BadZipFile, ValueError, EOFError):
+        raise damaged(file) from None
 
 
 class Part:
@@ -68,6 +83,24 @@ class Part:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     link(file, target)
             self.finish()
+
+    def save_checkpoint(self, arrays: dict[str, Any]) -> None:
+        """Store what the work needs in order to go on, in one step."""
+        with self._replacing_checkpoint() as file, file.open("wb") as stream:
+            np.savez(stream, **arrays)
+
+    def keep_checkpoint(self) -> None:
+        """Start from the earlier dataset's checkpoint."""
+        assert self.earlier is not None
+        with self._replacing_checkpoint() as file:
+            link(self.earlier.with_suffix(".npz"), file)
+
+    @contextmanager
+    def _replacing_checkpoint(self) -> Iterator[Path]:
+        unfinished = self.checkpoint.with_suffix(".part")
+        unfinished.unlink(missing_ok=True)
+        yield unfinished
+        unfinished.replace(self.checkpoint)
 
     def open(self) -> xr.Dataset:
         """The dataset, lazily."""

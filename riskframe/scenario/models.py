@@ -1,25 +1,20 @@
 """A scenario's ``[models]``: checked, then fitted into the store from the latest checkpoint."""
 
 import math
-import shutil
 import time
-import zipfile
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from riskframe import fitting
 from riskframe.errors import OptionError
 from riskframe.progress import progress
 from riskframe.scenario.checking import Checker, label
-from riskframe.scenario.job import Job, Part
+from riskframe.scenario.job import Job, Part, read_checkpoint
 from riskframe.scenario.schema import ModelKeys, Table
 from riskframe.store import CubeWriter, open_cubes
-from riskframe.store.chunks import damaged, link
 from riskframe.store.cubes import HEIGHT
 
 #: Checkpoints are spaced so that saving them takes at most this share of a fit.
@@ -72,9 +67,9 @@ def fit_model(job: Job, name: str, model: Model, plan: fitting.Plan) -> int:
         if not part.checkpoint.exists():
             part.clear()
             writer.lay_out()
-            if kept and part.earlier:
+            if kept:
                 writer.keep(kept)
-                _publish(part.checkpoint, partial(link, part.earlier.with_suffix(".npz")))
+                part.keep_checkpoint()
         _fit_blocks(job, name, part, plan, writer)
         part.finish()
     job.models[name] = part.open()
@@ -82,7 +77,7 @@ def fit_model(job: Job, name: str, model: Model, plan: fitting.Plan) -> int:
 
 
 def _fit_blocks(job: Job, name: str, part: Part, plan: fitting.Plan, writer: CubeWriter) -> None:
-    checkpoint = _read_checkpoint(part.checkpoint) if part.checkpoint.exists() else None
+    checkpoint = read_checkpoint(part.checkpoint) if part.checkpoint.exists() else None
     dates = writer.template.sizes["date"]
     count = math.ceil((dates - (int(checkpoint["rows"]) if checkpoint else 0)) / HEIGHT)
     due = 0.0
@@ -90,7 +85,7 @@ def _fit_blocks(job: Job, name: str, part: Part, plan: fitting.Plan, writer: Cub
         writer.write(block.rows.start, block.arrays)
         last = block.rows.stop + HEIGHT > dates  # the one that tomorrow's update starts from
         if block.checkpoint and ((began := time.monotonic()) >= due or last):
-            _publish(part.checkpoint, partial(_write_checkpoint, block.checkpoint))
+            part.save_checkpoint(block.checkpoint)
             due = began + (time.monotonic() - began) / CHECKPOINT_SHARE
 
 
@@ -111,23 +106,3 @@ def _reusable_rows(part: Part, template: xr.Dataset) -> int:
         )
     )
     return len(dates) // HEIGHT * HEIGHT if same else 0
-
-
-def _publish(file: Path, write: Any) -> None:
-    unfinished = file.with_suffix(".part")
-    unfinished.unlink(missing_ok=True)
-    write(unfinished)
-    shutil.move(unfinished, file)
-
-
-def _write_checkpoint(checkpoint: dict[str, Any], file: Path) -> None:
-    with file.open("wb") as stream:
-        np.savez(stream, **checkpoint)
-
-
-def _read_checkpoint(file: Path) -> fitting.Checkpoint:
-    try:
-        with file.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
-            return dict(arrays)
-    except (zipfile.BadZipFile, ValueError, EOFError):
-        raise damaged(Path(file.parent.name, file.name)) from None

@@ -4,9 +4,11 @@ A chunk is its values followed by their CRC-32C, as Zarr's ``bytes`` and ``crc32
 it. Zarr's own reader takes a missing chunk for NaN, and copies each chunk several times.
 """
 
+import math
 import os
 import shutil
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +80,7 @@ class Chunks:
         except FileNotFoundError:
             raise damaged(Path(file), "is missing") from None
         values, stored = data[:-4], int.from_bytes(data[-4:].tobytes(), "little")
-        if len(values) != np.prod(self.shape) * self.dtype.itemsize or checksum(values) != stored:
+        if len(values) != math.prod(self.shape) * self.dtype.itemsize or checksum(values) != stored:
             raise damaged(Path(file))
         return values.view(self.dtype).reshape(self.shape)
 
@@ -115,12 +117,15 @@ class LazyArray(BackendArray):
         rows, *others = map(np.atleast_1d, picks)
         result = np.empty([np.size(pick) for pick in picks], self.dtype)
         numbers, within = np.divmod(rows, self.files.shape[0])
-        for number in np.unique(numbers) if result.size else ():
-            here = np.flatnonzero(numbers == number)
-            values = self._chunk(number)
-            for axis, pick in enumerate([within[here], *others]):
-                values = values[(slice(None),) * axis + (_as_slice(pick),)]
-            result[_as_slice(here)] = values
+        if result.size:
+            # xarray sorts the rows, so those that lie in one chunk come in one run.
+            edges = [0, *np.flatnonzero(np.diff(numbers)) + 1, len(rows)]
+            across = [_as_slice(pick) for pick in others]
+            for first, stop in pairwise(edges):
+                values = self._chunk(numbers[first])[_as_slice(within[first:stop])]
+                for axis, pick in enumerate(across, 1):
+                    values = values[(slice(None),) * axis + (pick,)]
+                result[first:stop] = values
         return result.reshape([len(pick) for pick in picks if np.ndim(pick)])
 
     def _chunk(self, number: int) -> np.ndarray:
@@ -147,4 +152,8 @@ class LazyArray(BackendArray):
 
 def _as_slice(positions: np.ndarray) -> slice | np.ndarray:
     """Consecutive positions as a slice, which NumPy takes without a copy."""
-    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions
+    return (
+        slice(positions[0], positions[-1] + 1)
+        if (positions[1:] - positions[:-1] == 1).all()
+        else positions
+    )

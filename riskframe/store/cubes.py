@@ -8,6 +8,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -160,13 +161,20 @@ def open_cubes(path: str | Path, owner: object = None) -> xr.Dataset:
 def _open_stored(path: Path) -> xr.Dataset:
     """The group as it is stored. Its labels and metadata are checked, and loaded."""
     try:
-        for name, expected in json.loads((path / ".checksums").read_bytes()).items():
+        checksums = (path / ".checksums").read_bytes()
+        for name, expected in json.loads(checksums).items():
             if checksum((path / name).read_bytes()) != expected:
                 raise damaged(path / name)
     except FileNotFoundError as error:
         raise damaged(Path(error.filename), "is missing") from None
     except (json.JSONDecodeError, UnicodeError):
         raise damaged(path / ".checksums") from None
+    return _open_zarr(path, checksums).copy()
+
+
+@lru_cache(maxsize=4)
+def _open_zarr(path: Path, checksums: bytes) -> xr.Dataset:
+    """An update looks at each earlier group twice. ``checksums`` tells its versions apart."""
     return xr.open_zarr(path, chunks=None, consolidated=True, zarr_format=3, decode_timedelta=True)
 
 

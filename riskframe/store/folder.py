@@ -26,7 +26,7 @@ TABLES = (
     "published",
 )
 _OURS = re.compile(
-    rf"{MANIFEST}|{SCENARIO}|\.?{REPORT}(\.part)?|({'|'.join(KINDS)})/[^/]+\.zarr|models/[^/]+\.npz"
+    rf"{MANIFEST}|{SCENARIO}|\.?{REPORT}(\.part)?|({'|'.join(KINDS)})/[^/]+\.zarr|(data|models)/[^/]+\.npz"
     rf"|tables/({'|'.join(TABLES)})\.(csv|parquet)"
 )
 
