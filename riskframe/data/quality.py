@@ -40,7 +40,15 @@ def data_quality(returns: Any) -> pd.DataFrame:
     ]
     dates, values = dates[is_open], on_open_days(values, is_open)
     assets = panel["asset"].to_numpy()
-    tables += [_rows(name, flags, dates, assets) for name, flags in _flags(dates, values).items()]
+    flags = _flags(dates, values)
+    tables += [_rows(name, where, dates, assets) for name, where in flags.items()]
+    if len(outliers := tables[-1]):
+        columns = np.flatnonzero(flags["outlier"].any(axis=0))
+        rows = np.where(flags["outlier"], np.abs(values), 0).argmax(axis=0)[columns]
+        outliers["action"] = [
+            f"The largest is {move:+.0%} on {date}. {ACTIONS['outlier']}"
+            for move, date in zip(values[rows, columns], dates[rows].astype("M8[D]"), strict=True)
+        ]
     for table in tables:
         for column in "first", "last":
             table[column] = pd.to_datetime(table[column]).dt.as_unit("ns")
@@ -59,11 +67,15 @@ def _flags(dates: np.ndarray, returns: np.ndarray) -> dict[str, np.ndarray]:
         stale[rows] = (cleaning.staleness(returns[rows], memory) == 1) & (returns[rows] == 0)
     ever = states[-1] != State.UNLISTED
     unlisted = (states == State.UNLISTED) & states.any(axis=1)[:, None]
+    gone = states == State.GONE
+    halted = states == State.HALTED
+    for row, column in np.argwhere(gone[1:] & halted[:-1]):  # the grace before leaving is no halt
+        halted[row + 1 - GRACE : row + 1, column] = False
     return {
         "no returns": unlisted & ~ever,
-        "listed late": unlisted & ever,
-        "gone": states == State.GONE,
-        "halted": states == State.HALTED,
+        "listed late": unlisted & ever & (unlisted.sum(axis=0) > GRACE),
+        "gone": gone,
+        "halted": halted,
         "move across a gap": span > 1,
         "stale quotes": stale,
         "outlier": capped,

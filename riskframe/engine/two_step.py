@@ -53,6 +53,8 @@ class Task:
 def two_step(windows: Windows, by_row: np.ndarray, task: Task) -> Fits:
     """Loadings B = σ · discover(W_s R / σ), where σ is what the proxy factors leave of W_f R."""
     discovery, settings = task.discovery, task.settings
+    if hasattr(discovery, "factor_returns"):
+        by_row = np.ones_like(by_row)  # weights that depend on the returns would bias a regression
     fast = time_weights(windows.ends, by_row, settings.window, settings.tau_f)
     slow = time_weights(windows.ends, by_row, settings.window, settings.tau_s)
 

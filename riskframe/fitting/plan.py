@@ -15,7 +15,8 @@ from riskframe.engine.two_step import Fits
 from riskframe.errors import DataError, listed
 from riskframe.executors import Workers
 from riskframe.memory import Memory
-from riskframe.risk.forecast import adjustment_names, forecast
+from riskframe.risk.adjustments import adjustment_names
+from riskframe.risk.forecast import forecast
 from riskframe.risk.form import FactorForm
 
 #: The most days before the first fit that the first forecast learns from.

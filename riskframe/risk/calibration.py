@@ -78,8 +78,8 @@ def _moments(earned: np.ndarray, valid: np.ndarray, plain: int, memory: Memory) 
     sums = decayed(memory, "probe_moments", tame[..., None] * tame[:, None], (QUICK, SLOW))
     root = (days[:2] + PRIOR_DAYS) ** -0.5
     quick, moments = (sums + PRIOR_DAYS * identity) * root[..., None] * root[..., None, :]
-    # The first two probes follow the market's mood. The signals' form a slow block of their own.
-    moments[:, :2, :2] = (moments[:, :2, :2] + quick[:, :2, :2]) / 2
+    # The plain probes follow the market's mood. The signals' form a slow block of their own.
+    moments[:, :plain, :plain] = (moments + quick)[:, :plain, :plain] / 2
     moments[:, :plain, plain:] = moments[:, plain:, :plain] = 0
 
     # An average that moves errs both ways, and erring low costs more. The check makes that good.

@@ -5,13 +5,12 @@ divided by the discovery's specific volatility, and terms are directions in a fr
 Arrays with one more row than the block start on the date before it.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from riskframe.engine.cubes import Daily, regress
 from riskframe.engine.settings import Settings
-from riskframe.memory import Memory, decayed, recall, row_medians
+from riskframe.memory import Memory, decayed, row_medians
+from riskframe.risk.adjustments import adjustment_names, beta_drift, past_returns
 from riskframe.risk.calibration import calibrate, probes
 from riskframe.risk.form import FactorForm
 from riskframe.risk.frame import extend, orthonormal, transport, without_negative_part
@@ -21,19 +20,10 @@ from riskframe.risk.specific import specific_variances, with_stale
 FACTOR_LIVES, FACTOR_BLEND = (10.0, 60.0, 250.0), np.array([0.4, 0.3, 0.3])
 #: What is kept of the correlations between factors, once the market's part is set aside.
 CORRELATION_KEPT = 0.5
-#: The half-life of the drift in market betas since the discovery.
-DRIFT_LIFE = 25.0
-#: The drift is learnt only with this many more assets than factors.
-SPARE_ASSETS = 8
 #: Returns are divided by no less than this share of their mean size.
 LEAST_SCALE = 0.25
 #: A move counts as at most this many specific volatilities, times the day's median move.
 OUTLIER = 12.0
-
-
-def adjustment_names(lookbacks: tuple[int, ...]) -> list[str]:
-    """The terms that follow the factors."""
-    return ["beta_drift", "uniform", *(f"return_{a}_{b}" for a, b in pairwise((0, *lookbacks)))]
 
 
 def forecast(
@@ -53,11 +43,14 @@ def forecast(
     moves = np.where(seen, moves.clip(-limit, limit), 0)
     used = seen & members[:-1]
 
-    frame = np.empty((len(scale), width + 2 + len(settings.lookbacks), scale.shape[1]))
+    frame = np.empty(
+        (len(scale), width + len(adjustment_names(settings.lookbacks)), scale.shape[1])
+    )
     frame[:, :width], transform = orthonormal(daily.loadings * inverse[:, None], members)
     scores, left = _explain(frame[:-1, :width], members[:-1], used, moves)
-    signals = _past_returns(moves * scale[:-1], settings.lookbacks, memory) * inverse[:, None]
-    drift = _beta_drift(daily, moves * used, left * seen, used.sum(axis=1), memory)
+    signals = past_returns(moves * scale[:-1], scale > 0, settings.lookbacks, memory)
+    signals *= inverse[:, None]
+    drift = beta_drift(daily, moves * used, left * seen, used.sum(axis=1), memory)
     extend(frame, width, np.concatenate([drift[:, None], inverse[:, None], signals], 1), members)
     learnt = frame[:, : width + 1]
     more, left = _explain(learnt[:-1, width:], members[:-1], used, left)
@@ -101,30 +94,6 @@ def _explain(
     else:
         scores = (frame @ (moves * used)[..., None])[..., 0]
     return scores, moves - (scores[:, None] @ frame)[:, 0]
-
-
-def _beta_drift(
-    daily: Daily, moves: np.ndarray, left: np.ndarray, count: np.ndarray, memory: Memory
-) -> np.ndarray:
-    """(1 + date, asset): how each asset's residuals have lately moved with the market."""
-    market = moves.sum(axis=1) / count.clip(1)
-    power, days = decayed(memory, "market", np.array([market**2, count > 0]).T, (20.0,))[0, :-1].T
-    products = left.clip(-4, 4) * (market * (days + 1) / (power + 1))[:, None]
-    spare = daily.members.sum(axis=1) >= daily.active.sum(axis=1) + SPARE_ASSETS
-    drift = decayed(memory, "asset_drift", products, (DRIFT_LIFE,))[0]
-    return drift * ((daily.scale > 0) & spare[:, None])
-
-
-def _past_returns(returns: np.ndarray, lookbacks: tuple[int, ...], memory: Memory) -> np.ndarray:
-    """(1 + date, period, asset): log returns over the periods between consecutive lookbacks."""
-    days, size = returns.shape
-    if not lookbacks:
-        return np.zeros((days + 1, 0, size))
-    earlier = recall(memory, "asset_log_value", lookbacks[-1] + 1, size)
-    value = np.concatenate([earlier, earlier[-1] + np.log1p(returns.clip(-0.9)).cumsum(axis=0)])
-    memory["asset_log_value"] = value[days:]
-    then = value[np.arange(-days - 1, 0)[:, None] - np.array((0, *lookbacks))]
-    return then[:, :-1] - then[:, 1:]
 
 
 def _averaged(
