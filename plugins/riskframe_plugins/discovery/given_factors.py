@@ -75,7 +75,7 @@ class GivenFactors:
         known = ~np.isnan(series).any(axis=1)
         series, weights = np.where(known[:, None], series, 0), windows.weights**2 * known
         usable = windows.observed.copy()
-        usable[1:] &= windows.observed[:-1]  # a move across a gap is not one day's
+        usable[1:] &= windows.observed[:-1]  # what follows a gap may be several days' move
         weighted = weights[:, None] * series.T
         moments = weighted.reshape(-1, len(series)) @ (windows.rows * usable)
         moments = moments.reshape(len(windows), factors, -1)

@@ -15,9 +15,8 @@ from riskframe_plugins.discovery.rotation import (
 )
 
 #: A window stops when a sweep moves its loadings by less than this share of a factor's length.
+#: With a looser one, some stop on a plateau, 0.1% or more above their minimum.
 TOLERANCE = 3e-4
-#: The same, for the descents that only decide which start is better.
-ROUGH = 3e-3
 MOST_SWEEPS = 500
 MOST_MOMENTUM = 0.95
 
@@ -49,15 +48,12 @@ class SparsePCA:
     def discover_many(self, windows: rf.Windows, factors: int) -> np.ndarray:
         scores, loadings = principal_components(windows, factors)
         turn = quartimax(loadings)
-        best = self._descend(windows, scores, loadings, ROUGH)
-        turned = self._descend(windows, turn @ scores, turn @ loadings, ROUGH)
-        lower = turned.cost < best.cost - 1e-12 * np.abs(best.cost)
-        best.scores[lower], best.loadings[lower] = turned.scores[lower], turned.loadings[lower]
-        return largest_first(self._descend(windows, best.scores, best.loadings, TOLERANCE).loadings)
+        plain = self._descend(windows, scores, loadings)
+        turned = self._descend(windows, turn @ scores, turn @ loadings)
+        lower = turned.cost < plain.cost - 1e-12 * np.abs(plain.cost)
+        return largest_first(np.where(lower[:, None, None], turned.loadings, plain.loadings))
 
-    def _descend(
-        self, windows: rf.Windows, scores: np.ndarray, loadings: np.ndarray, tolerance: float
-    ) -> Point:
+    def _descend(self, windows: rf.Windows, scores: np.ndarray, loadings: np.ndarray) -> Point:
         """Sweep with Nesterov's momentum, which a window drops whenever its cost rises."""
         now = before = Point(scores, loadings, np.full(len(windows), np.inf))
         found = Point(*(np.empty_like(part) for part in now))
@@ -70,7 +66,7 @@ class SparsePCA:
             streak = np.where(now.cost > before.cost, 0, streak + 1)
             move = now.loadings - before.loadings
             lengths = np.vecdot(now.loadings, now.loadings).clip(1e-300)
-            done = (np.vecdot(move, move) / lengths).mean(axis=1) < tolerance**2
+            done = (np.vecdot(move, move) / lengths).mean(axis=1) < TOLERANCE**2
             done = (done & (streak > 2)) | (sweep == MOST_SWEEPS)
             if done.any():
                 for whole, part in zip(found, now, strict=True):

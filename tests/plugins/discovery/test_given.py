@@ -56,7 +56,8 @@ def test_loadings_are_a_weighted_regression_on_the_days_that_both_have():
     series.iloc[-5, 1] = np.nan
     model = on_factors(series)
     assert list(model["factor"].values) == ["Mkt-RF", "SMB", "HML"]
-    days = RETURNS.where(RETURNS.shift().notna()).iloc[-80:]
+    daily = RETURNS.where(model["span"].values == 1)
+    days = daily.where(daily.shift().notna()).iloc[-80:]
     for asset in "A000", "A002", "A007":
         rows = series.iloc[:, :3].reindex(days.index).assign(r=days[asset])
         rows = rows.mul(np.exp(np.arange(80) / 120), axis=0).dropna().to_numpy()

@@ -82,8 +82,7 @@ def test_reordering_assets_changes_only_their_order(case):
 
 @every
 def test_no_factor_flips_overnight(case):
-    # An asset too new to take part has stand-in loadings, which have no say in the sign.
-    loadings = np.nan_to_num(fitted(case)["loadings"].drop_sel(asset="A000").values)
+    loadings = np.nan_to_num(fitted(case)["loadings"].values)
     agreement = (loadings[1:] * loadings[:-1]).sum(axis=1)
     used = loadings[1:].any(axis=1) & loadings[:-1].any(axis=1)
     assert used.sum() > 150
