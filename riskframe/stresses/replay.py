@@ -55,7 +55,9 @@ class Replay:
             raise DataError(
                 f"The episode {episode.name!r} needs returns from {episode.start:%Y-%m-%d} to "
                 f"{episode.end:%Y-%m-%d}. The model's run from {dates[0]:%Y-%m-%d} to "
-                f"{dates[-1]:%Y-%m-%d}, on trading days."
+                f"{dates[-1]:%Y-%m-%d}."
+                if episode.start < dates[0] or episode.end > dates[-1]
+                else f"The model has no trading day in the episode {episode.name!r}."
             )
         return rows
 

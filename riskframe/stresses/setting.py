@@ -17,6 +17,9 @@ from riskframe.stresses.limits import Limit, as_limits
 
 MOST_DAYS, MOST_PATHS = 2520, 100_000_000
 
+#: Larger gross weights are far more likely to be money or percentages than fractions of capital.
+MOST_LEVERAGE = 50
+
 
 @dataclass(frozen=True)
 class Options:
@@ -77,7 +80,14 @@ class Portfolio:
 def weights_on(model: xr.Dataset, row: int, holdings: Any) -> pd.Series:
     """Weights by asset. Equal weights may be asked for by the name of their strategy."""
     equal = isinstance(holdings, str) and holdings == "equal_weight"
-    return active_weights(model, row, "equal" if equal else holdings, None)
+    weights = active_weights(model, row, "equal" if equal else holdings, None)
+    if (gross := weights.abs().sum()) > MOST_LEVERAGE:
+        raise DataError(
+            f"The holdings come to {gross:,.0f} times the capital, and a stress takes at most "
+            f"{MOST_LEVERAGE}. For money or percentages, use rf.load_holdings with values='money' "
+            "or values='percent'."
+        )
+    return weights
 
 
 def portfolio_on(model: xr.Dataset, row: int, holdings: Any, uncovered: str) -> Portfolio:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from riskframe.backtesting.episodes import EPISODES, Episode, resolve_episodes
 from riskframe.errors import OptionError, listed, suggest
 from riskframe.options import construct, parameters
@@ -30,13 +32,13 @@ _ALL_KEYS = ["name", *(key for keys in _KEYS.values() for key in keys)]
 def read_stresses(stresses: Any, registry: Registry | None) -> dict[str, Stress]:
     """Stresses by name, from one table of options, a list of them or ``{name: table}``."""
     if isinstance(stresses, Mapping) and _is_by_name(stresses):
-        stresses = [{"name": name, **table} for name, table in stresses.items()]
+        stresses = [{"name": name, **_table(table)} for name, table in stresses.items()]
     tables = stresses if isinstance(stresses, list | tuple) else [stresses]
     if not tables:
         raise OptionError("The list of stresses is empty. Leave it out for the standard set.")
     found: dict[str, Stress] = {}
     for number, given in enumerate(tables, 1):
-        table = dict(given) if isinstance(given, Mapping) else {"market": given}
+        table = _table(given)
         name = table.pop("name", None)
         try:
             title, stress = _read(table, registry)
@@ -65,9 +67,16 @@ def standard_set(portfolio: Portfolio) -> list[dict[str, Any]]:
     ]
 
 
+def _table(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        return {"market": given}
+    return {key: one.to_dict() if isinstance(one, pd.Series) else one for key, one in given.items()}
+
+
 def _is_by_name(stresses: Mapping) -> bool:
-    nested = all(isinstance(table, Mapping) for table in stresses.values())
-    return nested and not set(stresses) <= set(_KEYS[Shock])
+    """Whether it holds tables other than a shock's, and is not itself one market's options."""
+    nested = {key for key, table in stresses.items() if isinstance(table, Mapping)}
+    return bool(nested - set(_KEYS[Shock])) and not (stresses.keys() - nested) & set(_ALL_KEYS)
 
 
 def _read(table: dict[str, Any], registry: Registry | None) -> tuple[str, Stress]:

@@ -1,6 +1,5 @@
 """`recovery`: scoring discoveries on markets with planted factors."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -13,6 +12,7 @@ from riskframe import fitting
 from riskframe.contracts.market import Market
 from riskframe.errors import LimitError, OptionError, RiskframeError
 from riskframe.executors import Workers, check_workers, run_tasks
+from riskframe.options import construct
 from riskframe.progress import progress
 from riskframe.registry import Registry, resolve
 from riskframe.risk.form import forecasts
@@ -27,6 +27,22 @@ RECOVERED = 0.5
 MOST_ASSETS = 5000
 
 _SCORES = ["subspace_error", "factor_recovery", "count_error", "covariance_loss", "days_to_recover"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `recovery`."""
+
+    days: int = 504
+    paths: int = 4
+    seed: int = 0
+    #: Options of `rf.fit` that all the models share.
+    fit: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        check_count("days", self.days, least=100, most=25_200)
+        check_count("paths", self.paths, most=10_000)
+        check_count("seed", self.seed, least=0)
 
 
 def standard_markets(days: int) -> dict[str, dict[str, Any]]:
@@ -47,7 +63,7 @@ def recovery(
 
     Each argument is one component, a list, or ``{label: component or table of options}``. A model
     is asked for the true number of factors unless its options say otherwise. The other options
-    are those of `prepare_recovery`.
+    are ``days``, ``paths``, ``seed`` and ``fit``.
     """
     return prepare_recovery(discoveries, markets, **options).run(workers)
 
@@ -56,21 +72,13 @@ def prepare_recovery(
     discoveries: Any = DISCOVERIES,
     markets: Any = None,
     registry: Registry | None = None,
-    *,
-    days: int = 504,
-    paths: int = 4,
-    seed: int = 0,
-    fit: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> "Recovery":
-    """Check a recovery study. ``fit`` holds options of `rf.fit` that all the models share."""
-    check_count("days", days, least=100, most=25_200)
-    check_count("paths", paths, most=10_000)
-    check_count("seed", seed, least=0)
-    registry, standard = registry or Registry(), standard_markets(days)
-    if not isinstance(fit, Mapping | None):
-        raise OptionError(f"fit must be a table of the options of rf.fit, not {fit!r:.60}.")
+    """Check a recovery study, with no long work."""
+    checked = construct(Options, options, "recovery study")
+    registry, standard = registry or Registry(), standard_markets(checked.days)
     models = {
-        label: fit_options({**(fit or {}), **table}, registry)
+        label: fit_options({**(checked.fit or {}), **table}, registry)
         for label, table in by_label(discoveries, "discovery").items()
     }
     chosen = {}
@@ -80,7 +88,7 @@ def prepare_recovery(
             table = standard.get(market, {"market": market}) | table
             market = registry.find("market", table.pop("market")).cls
         chosen[label] = resolve("market", market, table)
-    return Recovery(models, chosen, days, paths, seed)
+    return Recovery(models, chosen, checked.days, checked.paths, checked.seed)
 
 
 @dataclass(frozen=True)

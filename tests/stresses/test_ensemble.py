@@ -176,6 +176,24 @@ def test_holdings_that_are_not_covered_are_never_dropped_silently(model):
         rf.stress(model, {"cash": 1})
 
 
+def test_money_or_percentages_are_not_taken_for_weights(model):
+    with pytest.raises(rf.DataError, match="100 times the capital"):
+        rf.stress(model, {"A003": 60, "A004": 40})
+
+
+@pytest.mark.parametrize(
+    ("tables", "names"),
+    [
+        ({"assets": pd.Series({"A003": -0.1})}, ["A003 -10%"]),
+        ({"a": {"volatility": 2}, "b": "regime"}, ["a", "b"]),
+        ({"volatility": {"volatility": 2}}, ["volatility"]),
+        ([{}, "factor", {"name": 7}], ["Today", "Today (2)", "7"]),
+    ],
+)
+def test_each_way_of_giving_stresses(tables, names):
+    assert list(stresses.prepare(tables).stresses) == names
+
+
 @pytest.mark.parametrize(
     ("tables", "options", "message"),
     [

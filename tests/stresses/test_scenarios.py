@@ -112,3 +112,5 @@ def test_a_younger_stock_follows_the_factors_even_before_the_first_fit():
 def test_an_episode_that_is_only_partly_in_the_data_is_refused(model):
     with pytest.raises(rf.DataError, match="needs returns from 2014-12-01"):
         one(model, BOOK, {"start": "2014-12-01", "end": "2015-02-01"})
+    with pytest.raises(rf.DataError, match="no trading day"):
+        one(model, BOOK, {"start": "2015-03-07", "end": "2015-03-08"})

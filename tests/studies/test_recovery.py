@@ -75,5 +75,7 @@ def test_mistakes_are_refused():
 
     with pytest.raises(rf.OptionError, match="Did you mean 'sparse_pca'"):
         studies.prepare_recovery("sparsepca")
+    with pytest.raises(rf.OptionError, match="Did you mean 'paths'"):
+        rf.recovery(path=3)
     with pytest.raises(rf.OptionError, match="no truth"):
         rf.recovery("pca", Blank())

@@ -73,7 +73,7 @@ def student_noise(
     for rng, out in zip(generators, uniform, strict=True):
         rng.random(out=out, dtype=np.float32)
     squared = -2 * np.log(1 - uniform[:, 0])
-    if np.isfinite(tails):
+    if tails < 1e6:
         squared = (tails - 2) * np.expm1(squared / tails)
     return np.sqrt(squared) * np.cos(2 * np.pi * uniform[:, 1])
 

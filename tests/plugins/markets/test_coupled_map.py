@@ -95,7 +95,7 @@ def test_no_path_collapses_where_floats_would(delta):
     [
         ({"delta": 0.75}, "not chaotic"),
         ({"coupling": 1, "cluster_size": 1}, "not chaotic"),
-        ({"r0": 0.2, "gamma": 100, "rotate": False}, "came to rest"),
+        ({"r0": 0.2, "gamma": 100, "rotate": False}, "gamma times r0 is 20"),
         ({"coupling": 1.2}, "coupling"),
         ({"coupling": float("nan")}, "coupling"),
         ({"coupling": []}, "coupling"),
@@ -108,6 +108,12 @@ def test_no_path_collapses_where_floats_would(delta):
 def test_options_that_give_no_chaotic_path_are_refused(options, message):
     with pytest.raises(rf.OptionError, match=message):
         rf.simulate("coupled_map", **options)
+
+
+def test_a_path_that_comes_to_rest_is_never_returned():
+    network = Network(null_space(1, 5, False, []), 0.011, mean=20.0)
+    with pytest.raises(rf.OptionError, match="came to rest"):
+        network.run(np.full((250, 1), 0.45), generators(0, range(1)))
 
 
 def test_the_closed_form_and_its_inverse():

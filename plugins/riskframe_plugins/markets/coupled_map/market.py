@@ -63,6 +63,11 @@ class CoupledMap:
         couplings = schedule(COUPLING if self.coupling is None else self.coupling, days)[:, None]
         check_chaotic(couplings[:, 0], self.delta, self.cluster_size)
         check_path_size(days, (self.clusters or CLUSTERS) * self.cluster_size)
+        if couplings.any() and abs(self.gamma * self.r0) > 3:
+            raise rf.OptionError(
+                f"gamma times r0 is {self.gamma * self.r0:g}. Past ±3, coupling drags returns out "
+                "of the range where the local map is chaotic. Bring r0 nearer to zero."
+            )
         basis = null_space(self.clusters or CLUSTERS, self.cluster_size, self.rotate, generators)
         network = Network(basis, self.delta, self.gamma * self.r0)
         states = network.run(np.broadcast_to(couplings, (days, 1)), generators)[:, 0]

@@ -19,47 +19,47 @@ def counted_components(
     """
     reduced = [lapack.ssytrd(matrix.T, lower=True) for matrix in matrices]
     diagonal, beside = (np.array([one[part] for one in reduced]).T.copy() for part in (1, 2))
-    size = len(diagonal)
-    above = [_above(diagonal, beside, np.ascontiguousarray(level)) for level in baselines.T]
+    size, squares = len(diagonal), beside**2 + 1e-30
+    above = [_above(diagonal, squares, np.ascontiguousarray(level)) for level in baselines.T]
     counts = (np.array(above) > np.arange(size)[:, None]).sum(axis=0)
     owner, rank = np.nonzero(np.arange(size) < counts[:, None])
-    diagonal, beside = diagonal.take(owner, axis=1), beside.take(owner, axis=1)
-    values = _bisect(diagonal, beside, rank)
+    diagonal, beside, squares = (part.take(owner, axis=1) for part in (diagonal, beside, squares))
+    values = _bisect(diagonal, squares, rank)
     vectors = np.zeros((len(matrices), counts.max(), size), dtype=np.float32)
     vectors[owner, rank] = _vectors(diagonal, beside, values).T
     for (reflectors, _, _, scales, _), own, count in zip(reduced, vectors, counts, strict=True):
-        if count:
+        if count > 0:
             turned = lapack.sormqr("L", "N", reflectors[1:, :-1], scales, own[:count, 1:].T, size)
             own[:count, 1:] = turned[0].T
     return counts, np.bincount(owner, values, len(matrices)), vectors.mT
 
 
-def _pivots(diagonal: np.ndarray, beside: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def _pivots(diagonal: np.ndarray, squares: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """pᵢ = dᵢ − λ − eᵢ² / pᵢ₊₁, with one matrix and one λ in each column."""
-    pivots, squares = diagonal - levels, beside**2 + 1e-30
+    pivots = diagonal - levels
     with np.errstate(divide="ignore", over="ignore"):
-        for row in reversed(range(len(beside))):
+        for row in reversed(range(len(squares))):
             pivots[row] -= squares[row] / pivots[row + 1]
     return pivots
 
 
-def _above(diagonal: np.ndarray, beside: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def _above(diagonal: np.ndarray, squares: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """How many eigenvalues exceed each level, by Sylvester's law of inertia."""
-    return (_pivots(diagonal, beside, levels) >= 0).sum(axis=0, dtype=np.int16)
+    return (_pivots(diagonal, squares, levels) >= 0).sum(axis=0, dtype=np.int16)
 
 
-def _bisect(diagonal: np.ndarray, beside: np.ndarray, rank: np.ndarray) -> np.ndarray:
+def _bisect(diagonal: np.ndarray, squares: np.ndarray, rank: np.ndarray) -> np.ndarray:
     """The eigenvalue that has ``rank`` larger ones. It is at most 1 / (rank + 1)."""
     step = 0.5 / (rank + 1)
     values = step.copy()
     for _ in range(22):
         step /= 2
-        values += np.where(_above(diagonal, beside, values.astype(np.float32)) > rank, step, -step)
+        values += np.where(_above(diagonal, squares, values.astype(np.float32)) > rank, step, -step)
     return values
 
 
 def _vectors(diagonal: np.ndarray, beside: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Unit eigenvectors of T, from xᵢ₊₁ = −eᵢ xᵢ / pᵢ₊₁."""
-    ratios = -beside / _pivots(diagonal, beside, values)[1:]
+    ratios = -beside / _pivots(diagonal, beside**2 + 1e-30, values)[1:]
     vectors = np.vstack([np.ones(len(values)), ratios]).cumprod(axis=0)
     return vectors / np.linalg.norm(vectors, axis=0)
