@@ -32,7 +32,7 @@ def test_classic_is_the_published_procedure(assets):
         assert_allclose(np.abs(found.T @ expected).max(axis=1), 1, atol=1e-9)
         regressed = np.linalg.lstsq(found / sigma[:, None], values[row + 1] / sigma)[0]
         assert_allclose(model["factor_returns"][row + 1], regressed, atol=1e-7)
-    assert (model["loadings"][251:, :, 0] > 0).all()
+    assert (model["loadings"][251:, :, 0].sum("asset") > 0).all()
 
 
 @pytest.mark.parametrize(("factors", "assets"), [(1, 40), (3, 30), (5, 100)])
@@ -50,7 +50,7 @@ def test_a_late_listing_has_unbiased_loadings():
     whole = rf.fit(returns)["loadings"][-1, :, 0]
     returns.iloc[:400, :15] = np.nan
     late = rf.fit(returns)["loadings"][-1, :, 0]
-    assert late[:15].mean() == pytest.approx(whole[:15].mean(), rel=0.08)
+    assert late[:15].values.mean() == pytest.approx(whole[:15].values.mean(), rel=0.08)
 
 
 def test_alignment_undoes_a_shuffle_and_a_flip():

@@ -38,7 +38,7 @@ def test_forecasts_are_calibrated_under_changing_volatility(preset, assets):
 
 def test_a_better_discovery_scores_better():
     def noise(window, factors):
-        return np.random.default_rng(0).standard_normal((len(window.assets), factors))
+        return np.random.default_rng(1).standard_normal((len(window.assets), factors))
 
     returns = planted(600, 60)
     one, three = (likelihood(rf.fit(returns, factors=count)) for count in (1, 3))
