@@ -14,6 +14,17 @@ def recall(memory: Memory, name: str, *shape: int) -> np.ndarray:
     return memory[name] if name in memory else np.zeros(shape)
 
 
+def on_assets(memory: Memory, before: np.ndarray, assets: np.ndarray) -> Memory:
+    """A memory of the assets ``before``, laid out on more assets. A new one has no past."""
+    places = {label: place for place, label in enumerate(assets)}
+    columns, moved = [places[label] for label in before], dict(memory)
+    for name, values in memory.items():
+        if name.startswith("asset_"):
+            moved[name] = np.zeros((*values.shape[:-1], len(assets)), values.dtype)
+            moved[name][..., columns] = values
+    return moved
+
+
 def decayed(
     memory: Memory, name: str, values: np.ndarray, half_lives: tuple[float, ...]
 ) -> np.ndarray:

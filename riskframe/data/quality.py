@@ -10,7 +10,7 @@ from riskframe.data import cleaning
 from riskframe.data.calendar import on_open_days, open_days, spans
 from riskframe.data.panel import as_returns
 from riskframe.data.states import GRACE, State, listing_states
-from riskframe.memory import Memory
+from riskframe.memory import Memory, on_assets, recall
 
 COLUMNS = ["asset", "finding", "count", "first", "last", "action"]
 
@@ -26,10 +26,12 @@ ACTIONS = {
 }
 
 
-def data_quality(returns: Any) -> pd.DataFrame:
+def data_quality(returns: Any, checkpoint: Memory | None = None) -> pd.DataFrame:
     """One row for each asset and kind of finding, with the number of dates and the first and last.
 
     A finding about the whole panel has an empty asset. The loader's own findings come first.
+    ``checkpoint`` is a dict that the call fills. A later call on the same data with more dates
+    and assets goes on from it.
     """
     panel = as_returns(returns)
     dates, values = panel["date"].to_numpy(), panel.to_numpy()
@@ -40,11 +42,12 @@ def data_quality(returns: Any) -> pd.DataFrame:
     ]
     dates, values = dates[is_open], on_open_days(values, is_open)
     assets = panel["asset"].to_numpy()
-    flags = _flags(dates, values)
+    flags = _flags(dates, values, *_stale_and_capped(dates, assets, values, checkpoint))
     tables += [_rows(name, where, dates, assets) for name, where in flags.items()]
     if len(outliers := tables[-1]):
-        columns = np.flatnonzero(flags["outlier"].any(axis=0))
-        rows = np.where(flags["outlier"], np.abs(values), 0).argmax(axis=0)[columns]
+        rows, columns = np.nonzero(flags["outlier"])
+        largest = pd.Series(np.abs(values[rows, columns])).groupby(columns).idxmax().to_numpy()
+        rows, columns = rows[largest], columns[largest]
         outliers["action"] = [
             f"The largest is {move:+.0%} on {date}. {ACTIONS['outlier']}"
             for move, date in zip(values[rows, columns], dates[rows].astype("M8[D]"), strict=True)
@@ -56,15 +59,29 @@ def data_quality(returns: Any) -> pd.DataFrame:
     return pd.concat(found, ignore_index=True)
 
 
-def _flags(dates: np.ndarray, returns: np.ndarray) -> dict[str, np.ndarray]:
-    """Where each finding holds, as (date, asset) flags."""
-    states, span = listing_states(returns), spans(dates, returns)
-    stale, capped = np.zeros((2, *returns.shape), bool)
-    memory: Memory = {}
-    for first in range(0, len(dates), 64):
+def _stale_and_capped(
+    dates: np.ndarray, assets: np.ndarray, returns: np.ndarray, checkpoint: Memory | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The spans, and the flags that take a pass through the dates."""
+    span, flags = spans(dates, returns), np.zeros((2, *returns.shape), bool)
+    stale, capped = flags
+    memory = on_assets(checkpoint, checkpoint["assets"], assets) if checkpoint else {}
+    done = recall(memory, "asset_flags", 2, 0, len(assets))
+    flags[:, : done.shape[1]] = done
+    for first in range(done.shape[1], len(dates), 64):
         rows = slice(first, first + 64)
         capped[rows] = cleaning.clean(returns[rows], span[rows], memory).capped
         stale[rows] = (cleaning.staleness(returns[rows], memory) == 1) & (returns[rows] == 0)
+        if checkpoint is not None and rows.stop <= len(dates):
+            checkpoint.update(memory, asset_flags=flags[:, : rows.stop], assets=assets.astype(str))
+    return span, stale, capped
+
+
+def _flags(
+    dates: np.ndarray, returns: np.ndarray, span: np.ndarray, stale: np.ndarray, capped: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Where each finding holds, as (date, asset) flags."""
+    states = listing_states(returns)
     ever = states[-1] != State.UNLISTED
     unlisted = (states == State.UNLISTED) & states.any(axis=1)[:, None]
     gone = states == State.GONE

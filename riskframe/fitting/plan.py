@@ -14,7 +14,7 @@ from riskframe.engine.rolling import BLOCK, Roll, Step
 from riskframe.engine.two_step import Fits
 from riskframe.errors import DataError, listed
 from riskframe.executors import Workers
-from riskframe.memory import Memory
+from riskframe.memory import Memory, on_assets
 from riskframe.risk.adjustments import adjustment_names
 from riskframe.risk.forecast import forecast
 from riskframe.risk.form import FactorForm
@@ -130,16 +130,8 @@ class Plan:
         """One stage's memory, on this plan's assets. A new asset has no past."""
         if checkpoint is None:
             return {}
-        columns = pd.Index(self.roll.assets).get_indexer(checkpoint["assets"].tolist())
-        if (columns < 0).any():
-            missing = listed(checkpoint["assets"][columns < 0])
-            raise DataError(f"The fit cannot go on without these assets of its past: {missing}.")
-        memory = {}
-        for key, values in checkpoint.items():
-            if key.startswith(f"{stage}.asset_"):
-                wider = np.zeros((*values.shape[:-1], len(self.roll.assets)), values.dtype)
-                wider[..., columns] = values
-                values = wider
-            if key.startswith(f"{stage}."):
-                memory[key.removeprefix(f"{stage}.")] = values
-        return memory
+        if missing := sorted(set(checkpoint["assets"].tolist()) - set(self.roll.assets)):
+            raise DataError(f"The fit cannot go on without these past assets: {listed(missing)}.")
+        prefix = f"{stage}."
+        memory = {k.removeprefix(prefix): v for k, v in checkpoint.items() if k.startswith(prefix)}
+        return on_assets(memory, checkpoint["assets"], self.roll.assets)

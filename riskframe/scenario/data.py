@@ -61,7 +61,7 @@ def store_data(job: Job, returns: xr.DataArray) -> None:
     """Store the returns, and make the data-quality table from the earlier run's checkpoint."""
     part = job.part("data", "returns", None)
     checkpoint = read_checkpoint(part.earlier.with_suffix(".npz")) if part.earlier else {}
-    job.tables["data_quality"] = data_quality(returns)
+    job.tables["data_quality"] = data_quality(returns, checkpoint)
     if not part.done:
         part.clear()
         part.save_checkpoint(checkpoint)
