@@ -75,14 +75,21 @@ def run_backtests(job: Job, backtests: dict[str, Backtest], episodes: dict[str, 
     waiting = [name for name, part in parts.items() if not part.done]
     tasks = ((name, backtests[name], _model(job, backtests[name].model)) for name in waiting)
     results = run_tasks(_backtest, tasks, job.workers, count=len(waiting))
+    made = {}
     for result, name in zip(progress(results, "Backtesting", len(waiting)), waiting, strict=True):
         parts[name].write(result)
-    stored = {name: part.open().drop_vars("weights") for name, part in parts.items()}
+        made[name] = _series(result)
+    stored = {name: made.get(name) or _series(part.open()) for name, part in parts.items()}
     # Backtests are compared on the dates that they share, unless they were given different periods.
     periods = {(test.options.get("start"), test.options.get("end")) for test in backtests.values()}
     job.tables["backtests"] = backtesting.summary(stored, common=len(periods) == 1)
     if len(table := backtesting.by_episode(stored, list(episodes.values()))):
         job.tables["episodes"] = table
+
+
+def _series(result: xr.Dataset) -> xr.Dataset:
+    """What the tables need of a backtest, which is small enough to keep for a whole grid."""
+    return result[[name for name, array in result.items() if array.ndim == 1]].compute()
 
 
 def _model(job: Job, name: str) -> xr.Dataset:

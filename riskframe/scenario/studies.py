@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import pandas as pd
@@ -32,6 +31,9 @@ def check_studies(
     found = {}
     for name, key, table in checker.tables("studies", section):
         keys, options = checker.split(key, table, StudyKeys)
+        for reserved in options.keys() & {"registry", "folder"}:
+            checker.note(f"{key}.{reserved}", "There is no such key.")
+            del options[reserved]
         if keys is None:
             continue
         options, models = {"seed": checker.seed} | options, []
@@ -51,16 +53,11 @@ def check_studies(
 
 
 def _survival(checker: Checker, options: Table) -> Any:
-    for name in options.keys() & {"registry", "folder"}:
-        raise OptionError(f"The survival study has no option {name!r}.")
     given: Table = {"strategies": "equal_weight"} | options  # so the rest is checked without them
     return stresses.prepare_survival(registry=checker.registry, **given)
 
 
 def _recovery(checker: Checker, options: Table) -> Any:
-    known = signature(studies.prepare_recovery).parameters.keys() - {"registry"}
-    for name in options.keys() - known:
-        raise OptionError(f"The recovery study has no option {name!r}. {suggest(name, known)}")
     return studies.prepare_recovery(registry=checker.registry, **options)
 
 

@@ -73,10 +73,10 @@ def tasks(folder, path):
     """
     returns = rf.load(path)[-1280:]
     model = rf.fit(returns, store=folder / "model.zarr")
-    grid = {"max_weight": [0.02, 0.05], "cost_bps": [5, 10]}
+    grid = {"max_weight": [0.02, 0.05], "cost_bps": [1, 2, 5, 10, 20]}
     scenario = {"backtests": {"b": {"strategy": "min_variance", "grid": grid}}}
     studies = {
-        # Each with the function that its tasks run, and how many times larger the large study is.
+        # Each is a small study, and how many times larger the one that is named is.
         "slow discovery, 20 years": (
             lambda: rf.fit(returns, preset="classic", discovery=plain_svd, workers=1),
             4,
@@ -87,7 +87,7 @@ def tasks(folder, path):
         ),
         "grid, 1,000 backtests of 5 years": (
             lambda: rf.run(scenario, folder / "grid", data=returns, workers=1, report=False),
-            250,
+            100,
         ),
     }
     print("study | tasks | s a task | MB out | MB back | one worker s | 100 workers s (estimate)")

@@ -15,6 +15,15 @@ COMPARED = TRADED | {
         "shrunk": {"estimator": "sklearn.covariance.OAS", "window": 60, "refit_every": 30}
     },
     "stresses": {"s": {"holdings": "equal_weight", "cases": {"fall": {"average": -0.1}}}},
+    "studies": {
+        "r": {
+            "kind": "recovery",
+            "discoveries": ["pca"],
+            "markets": ["dense"],
+            "days": 100,
+            "paths": 1,
+        }
+    },
 }
 
 
@@ -36,7 +45,7 @@ def test_updates_give_the_numbers_of_a_refit(tmp_path, fitted):
         prices(returns(days)).to_csv(file)
         fitted.clear()
         updated = rf.update(tmp_path / "run")
-    assert fitted == [128, 192] * 2
+    assert fitted == [128, 192] * 2  # and the study, which needs no data, is not run again
     refit = rf.run(scenario, tmp_path / "refit", report=False)
     assert_same_results(updated, refit)
     assert updated.info["data_hash"] == refit.info["data_hash"]

@@ -1,0 +1,41 @@
+"""A run stored by the first release opens in every later one. Never make the fixture again."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import riskframe as rf
+from riskframe.cli import main
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Made-up returns of five assets, updated once with a sixth that lists between them."""
+    with zipfile.ZipFile(Path(__file__).with_name("format_1.zip")) as archive:
+        archive.extractall(tmp_path)
+    return tmp_path / "run"
+
+
+def test_every_part_opens_with_the_numbers_that_were_stored(folder):
+    run, expected = rf.open_run(folder), json.loads((folder.parent / "sums.json").read_text())
+    assert run.info["format"] == 1
+    assert list(run.returns["asset"].values) == ["A", "B", "NEW", "NA", "0700", "=1+1"]
+    assert {"data_quality", "leaderboard", "backtests", "stresses"} <= run.tables.keys()
+    assert len(expected) > 40
+    for place, total in expected.items():
+        kind, name, variable = place.split("/")
+        values = getattr(run, kind)[name][variable].values
+        assert np.nansum(np.abs(values)) == pytest.approx(total, rel=1e-12), place
+
+
+def test_the_stored_model_still_serves(folder):
+    model = rf.open_run(folder).models["m"]
+    common = xr.dot(model["loadings"].shift(date=1), model["factor_returns"], dim="factor")
+    error = abs(model["returns"] - common - model["residuals"])
+    assert error.count() > 200 and error.max() < 1e-12
+    assert np.linalg.eigvalsh(rf.covariance(model).values).min() > 0
+    assert main(["report", str(folder)]) == 0
