@@ -83,7 +83,7 @@ def _flags(
     """Where each finding holds, as (date, asset) flags."""
     states = listing_states(returns)
     ever = states[-1] != State.UNLISTED
-    unlisted = (states == State.UNLISTED) & states.any(axis=1)[:, None]
+    unlisted = (states == State.UNLISTED) & states.any(axis=1, keepdims=True)
     gone = states == State.GONE
     halted = states == State.HALTED
     for row, column in np.argwhere(gone[1:] & halted[:-1]):  # the grace before leaving is no halt

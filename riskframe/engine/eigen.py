@@ -103,5 +103,5 @@ def _ritz_pairs(
             rows[row] = grow[row] * rows[row + 1] - carry[row] * rows[row + 2]
         rows /= np.sqrt((rows[1:] ** 2).sum(axis=0))
         residual = np.hypot(rows[0], beside[:, -1:] * rows[size]).max(axis=1)
-        residual[~rows[1:].any(axis=0).all(axis=1)] = np.inf
+        residual[np.abs(rows[1:]).max(axis=0).min(axis=1) == 0] = np.inf
     return values, rows[1:-1].transpose(1, 2, 0).copy(), residual

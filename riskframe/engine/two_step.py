@@ -145,9 +145,9 @@ def refit(task: Task) -> Fits:
     for first in range(0, count, BATCH):
         some = np.arange(first, min(first + BATCH, count))
         rows = slice(max(0, task.ends[first] + 1 - task.settings.window), task.ends[some[-1]] + 1)
-        columns = task.by_label[task.eligible[some].any(axis=0)[task.by_label]]
+        columns = task.by_label[task.eligible[some][:, task.by_label].any(axis=0)]
         windows = _windows(task, some, rows, columns)
-        if not (filled := windows.members.any(axis=1)).all():
+        if not (filled := windows.members.sum(axis=1) > 0).all():
             windows, some = windows.select(filled), some[filled]
         if len(some):
             found = two_step(windows, task.history.weights[rows], task)

@@ -124,7 +124,7 @@ class Windows:
         if large.any():
             batch = self if large.all() else self.select(large)
             values[large], vectors[large] = batch._lanczos(count, centre)
-        for position in np.flatnonzero(np.isnan(values[:, 0])):
+        for position in np.flatnonzero(np.isnan(values[:, 0])).tolist():
             scaled = self[position].scaled
             if centre:
                 scaled -= scaled.mean(axis=0)
