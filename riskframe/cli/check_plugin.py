@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     import riskframe as rf
     from riskframe.testing import checks_for, outcomes
 
-    plugin = Path(args.plugin) if "/" in args.plugin else args.plugin
+    plugin = Path(args.plugin) if set(args.plugin) & set("/.") else args.plugin
     returns = args.data and rf.load(args.data)
     checks = checks_for(plugin, **{"kind": args.kind, "returns": returns} | dict(args.option))
     counts: Counter[str] = Counter()

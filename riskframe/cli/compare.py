@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import riskframe as rf
     from riskframe.authoring import compare
-    from riskframe.options import construct, parameters
+    from riskframe.fitting import configure
+    from riskframe.options import parameters
     from riskframe.simulation import check_count
     from riskframe.store import write_csv
     from riskframe.studies.discoveries import DISCOVERIES
@@ -42,16 +43,12 @@ def run(args: argparse.Namespace) -> None:
     found += [rf.Registry().find("discovery", name) for name in names]
 
     options, own = dict(args.option), {one.name: parameters(one.cls) for one in found}
-    entries: dict[str, object] = {
-        one.name: construct(
-            one.cls,
-            {name: value for name, value in options.items() if name in own[one.name]},
-            f"discovery {one.name!r}",
-        )
-        for one in found
-    }
     model = {"preset": args.preset}
     model |= {k: v for k, v in options.items() if not any(k in known for known in own.values())}
+    entries = {}
+    for one in found:
+        its_own = {name: value for name, value in options.items() if name in own[one.name]}
+        entries[one.name] = configure(discovery=one.cls, **model | its_own)[1]
     against = [name for name in args.against or DISCOVERIES if name not in entries]
     returns = rf.load(args.data, **dict(args.prices_option))[-args.days :]
     first, last = returns.get_index("date")[[0, -1]]
