@@ -1,6 +1,8 @@
 """`recovery`: scoring discoveries on markets with planted factors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import signature
 from itertools import product
 from typing import Any
 
@@ -10,9 +12,8 @@ import xarray as xr
 
 from riskframe import fitting
 from riskframe.contracts.market import Market
-from riskframe.errors import LimitError, OptionError, RiskframeError
+from riskframe.errors import LimitError, OptionError, RiskframeError, suggest
 from riskframe.executors import Workers, check_workers, run_tasks
-from riskframe.options import construct
 from riskframe.progress import progress
 from riskframe.registry import Registry, resolve
 from riskframe.risk.form import forecasts
@@ -27,22 +28,6 @@ RECOVERED = 0.5
 MOST_ASSETS = 5000
 
 _SCORES = ["subspace_error", "factor_recovery", "count_error", "covariance_loss", "days_to_recover"]
-
-
-@dataclass(frozen=True)
-class Options:
-    """The options of `recovery`."""
-
-    days: int = 504
-    paths: int = 4
-    seed: int = 0
-    #: Options of `rf.fit` that all the models share.
-    fit: dict[str, Any] | None = None
-
-    def __post_init__(self) -> None:
-        check_count("days", self.days, least=100, most=25_200)
-        check_count("paths", self.paths, most=10_000)
-        check_count("seed", self.seed, least=0)
 
 
 def standard_markets(days: int) -> dict[str, dict[str, Any]]:
@@ -65,6 +50,9 @@ def recovery(
     is asked for the true number of factors unless its options say otherwise. The other options
     are ``days``, ``paths``, ``seed`` and ``fit``.
     """
+    known = signature(prepare_recovery).parameters
+    for name in options.keys() - known:
+        raise OptionError(f"A recovery study has no option {name!r}. {suggest(name, known)}")
     return prepare_recovery(discoveries, markets, **options).run(workers)
 
 
@@ -72,13 +60,21 @@ def prepare_recovery(
     discoveries: Any = DISCOVERIES,
     markets: Any = None,
     registry: Registry | None = None,
-    **options: Any,
+    *,
+    days: int = 504,
+    paths: int = 4,
+    seed: int = 0,
+    fit: Mapping[str, Any] | None = None,
 ) -> "Recovery":
-    """Check a recovery study, with no long work."""
-    checked = construct(Options, options, "recovery study")
-    registry, standard = registry or Registry(), standard_markets(checked.days)
+    """Check a recovery study. ``fit`` holds options of `rf.fit` that all the models share."""
+    check_count("days", days, least=100, most=25_200)
+    check_count("paths", paths, most=10_000)
+    check_count("seed", seed, least=0)
+    registry, standard = registry or Registry(), standard_markets(days)
+    if not isinstance(fit, Mapping | None):
+        raise OptionError(f"fit must be a table of the options of rf.fit, not {fit!r:.60}.")
     models = {
-        label: fit_options({**(checked.fit or {}), **table}, registry)
+        label: fit_options({**(fit or {}), **table}, registry)
         for label, table in by_label(discoveries, "discovery").items()
     }
     chosen = {}
@@ -88,7 +84,7 @@ def prepare_recovery(
             table = standard.get(market, {"market": market}) | table
             market = registry.find("market", table.pop("market")).cls
         chosen[label] = resolve("market", market, table)
-    return Recovery(models, chosen, checked.days, checked.paths, checked.seed)
+    return Recovery(models, chosen, days, paths, seed)
 
 
 @dataclass(frozen=True)

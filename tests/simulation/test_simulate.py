@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import riskframe as rf
-from riskframe.simulation import Paths, Truth, paths
+from riskframe import Paths, Truth
+from riskframe.simulation import paths
 from tests.markets import ragged
 
 MARKETS = ["bootstrap", "coupled_map", "factor", "regime"]

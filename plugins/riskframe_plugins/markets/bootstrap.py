@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Interval
 
 import riskframe as rf
-from riskframe.simulation import Anchor, Paths
+from riskframe import Anchor, Paths
 from riskframe_plugins.markets.dynamics import student_noise
 from riskframe_plugins.markets.history import MEMORY, one_day, recent
 from riskframe_plugins.markets.planting import Count, Planted, Structure, check_path_size

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from riskframe.simulation import Paths
+from riskframe import Paths
 from riskframe_plugins.markets.history import LEAST_DAYS
 from riskframe_plugins.markets.planting import Structure
 

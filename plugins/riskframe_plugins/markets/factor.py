@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Gt, Interval
 
-from riskframe.simulation import Anchor, Paths
+from riskframe import Anchor, Paths
 from riskframe_plugins.markets.dynamics import Dynamics, estimate_dynamics
 from riskframe_plugins.markets.history import market_returns, recent
 from riskframe_plugins.markets.planting import Planted, Structure, chosen_options, structure_of

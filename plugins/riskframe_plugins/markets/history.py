@@ -1,9 +1,15 @@
 """What the fitted markets learn from the past of the user's model."""
 
-import numpy as np
-import xarray as xr
+from __future__ import annotations
 
-from riskframe.simulation import Anchor
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riskframe import Anchor
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 #: Ten years of days: more adds time, and little else.
 MEMORY = 2520

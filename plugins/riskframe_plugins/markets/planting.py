@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Interval
 
 import riskframe as rf
-from riskframe.simulation import Anchor, Paths, Truth
+from riskframe import Anchor, Paths, Truth
 
 Count = Annotated[int, Ge(1)]
 Share = Annotated[float, Interval(gt=0, lt=1)]

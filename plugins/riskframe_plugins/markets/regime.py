@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Interval
 
-from riskframe.simulation import Anchor, Paths
+from riskframe import Anchor, Paths
 from riskframe_plugins.markets.dynamics import student_noise
 from riskframe_plugins.markets.history import LEAST_DAYS, market_returns, one_day, recent, row_means
 from riskframe_plugins.markets.planting import Planted, Structure, chosen_options, structure_of

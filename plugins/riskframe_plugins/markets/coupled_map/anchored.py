@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import riskframe as rf
-from riskframe.simulation import Anchor, Paths, Truth
+from riskframe import Anchor, Paths, Truth
 from riskframe_plugins.markets.coupled_map.network import (
     SPREAD,
     Network,

@@ -1,14 +1,16 @@
 """Fitting the local map to one series of returns, as in section II.2 of the paper."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 import riskframe as rf
 from riskframe.simulation import check_count, generators
 from riskframe_plugins.markets.coupled_map.network import Network
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 #: The paper's grid.
 R0_GRID = np.round(np.arange(-20, 21) * 0.001, 3)
@@ -45,13 +47,15 @@ def calibrate(
     gamma: Sequence[float] | None = None,
     delta: Sequence[float] | None = None,
     seed: int = 0,
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """Score a grid of local maps against one asset's returns. ``attrs["best"]`` is the winner.
 
     ``criterion="mse"`` is the paper's: the mean squared error against one chaotic path, day by
     day. It rewards a flat path. The default takes the δ whose Durbin-Watson statistic is nearest
     the series', and the r0 and γ whose quantiles are nearest, off the grid unless one is given.
     """
+    import xarray as xr
+
     if criterion not in ("distribution", "mse"):
         raise rf.OptionError(f"criterion must be 'distribution' or 'mse', not {criterion!r}.")
     check_count("seed", seed, least=0)
@@ -106,7 +110,7 @@ def _squared_error(
     return variance + (bias + means[:, None, None]) ** 2
 
 
-def _lowest(scores: xr.DataArray) -> dict[str, float]:
+def _lowest(scores: "xr.DataArray") -> dict[str, float]:
     place = np.unravel_index(scores.values.argmin(), scores.shape)
     return {str(dim): float(scores[dim][i]) for dim, i in zip(scores.dims, place, strict=True)}
 

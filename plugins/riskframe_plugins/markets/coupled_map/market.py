@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import MinLen
 
 import riskframe as rf
-from riskframe.simulation import Anchor, Paths, Truth
+from riskframe import Anchor, Paths, Truth
 from riskframe_plugins.markets.coupled_map.anchored import AnchoredNetwork, anchored
 from riskframe_plugins.markets.coupled_map.network import (
     DELTA,

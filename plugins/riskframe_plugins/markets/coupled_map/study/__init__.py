@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import xarray as xr
 from annotated_types import Interval, Len
 
 import riskframe as rf
 from riskframe_plugins.markets.coupled_map.network import Coupling
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Clusters = Annotated[int, Interval(ge=1, le=100)]
 
@@ -33,7 +35,7 @@ class Study:
                 "couplings is too large. Take fewer couplings at a time."
             )
 
-    def run(self, seed: int, workers: Any) -> xr.Dataset:
+    def run(self, seed: int, workers: Any) -> "xr.Dataset":
         from riskframe.studies import with_charts
         from riskframe_plugins.markets.coupled_map.calibration import calibrate, one_series
         from riskframe_plugins.markets.coupled_map.study import figures, local, published, sweep

@@ -1,10 +1,9 @@
 """Many runs of the network at each number of clusters M and coupling ε."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 import riskframe as rf
 from riskframe.evaluation import count_above_baseline, loading_entropy
@@ -19,6 +18,9 @@ from riskframe_plugins.markets.coupled_map.network import (
 )
 from riskframe_plugins.markets.coupled_map.study.components import counted_components
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 #: The maps that one task steps together: few enough for their state to stay in the cache.
 _MAPS = 36_000
 
@@ -31,8 +33,10 @@ def sweep(
     days: int,
     seed: int,
     workers: Any,
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """Statistics over the runs, by M and ε. A run has one random network for all its couplings."""
+    import xarray as xr  # here, so that the workers need not import it
+
     tasks = []
     for nullity in clusters:
         step = max(1, _MAPS * 251 // (max(days, 251) * nullity * size * (len(couplings) + 1)))
