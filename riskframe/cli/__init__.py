@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from riskframe.errors import RiskframeError
 
@@ -59,8 +58,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name in COMMANDS:
-        if not find_spec(f"{__name__}.{name.replace('-', '_')}"):
-            continue
         module = import_module(f"{__name__}.{name.replace('-', '_')}")
         summary = (module.__doc__ or "").partition("\n")[0]
         command = commands.add_parser(name, help=summary.replace("%", "%%"), description=summary)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import pandas as pd
@@ -58,6 +59,9 @@ def _survival(checker: Checker, options: Table) -> Any:
 
 
 def _recovery(checker: Checker, options: Table) -> Any:
+    known = signature(studies.prepare_recovery).parameters.keys() - {"registry"}
+    for name in options.keys() - known:
+        raise OptionError(f"The recovery study has no option {name!r}. {suggest(name, known)}")
     return studies.prepare_recovery(registry=checker.registry, **options)
 
 

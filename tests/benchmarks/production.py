@@ -58,11 +58,11 @@ def update(folder, path):
 
 
 def workers(folder, path):
-    returns = rf.load(path)[-1280:]
+    returns = rf.load(path)[-2560:]
     options = {"preset": "classic", "discovery": plain_svd}
-    one, two = (timed(rf.fit, returns, workers=count, **options) for count in (1, 2))
+    one, two, warm = (timed(rf.fit, returns, workers=count, **options) for count in (1, 2, 2))
     print(f"a plain SVD on {returns.shape}: one worker {one:.1f} s, two {two:.1f} s")
-    print(f"{one / two:.2f}x, starting the processes included")
+    print(f"{one / two:.2f}x, starting the processes included; {one / warm:.2f}x once they run")
 
 
 def tasks(folder, path):
