@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from riskframe.data.states import last_true
+
 #: A factor is a market when its loadings' sum is this share of the sum of their sizes.
 MARKET_SHARE = 0.7
 
@@ -21,17 +23,20 @@ def alignment(old: np.ndarray, new: np.ndarray, market_first: bool) -> np.ndarra
     slots = np.arange(new.shape[1])
     in_place = (np.abs(cosines).argmax(axis=2) == slots).all(axis=1)
     in_place &= cosines[:, slots, slots].all(axis=1)
-    order, signs = slots, np.ones(len(slots))
+    orders = [slots]
+    for similar, settled, first in zip(cosines, in_place.tolist(), pinned.tolist(), strict=True):
+        kept = settled and first in (-1, orders[-1][0])
+        orders.append(orders[-1] if kept else _pair(np.abs(similar[orders[-1]]), first))
+    refits, order = np.arange(len(new))[:, None], np.array(orders)
+    agreement = cosines[refits, order[:-1], order[1:]]
+    agreement[pinned >= 0, 0] = 0
+    # A sign is the product of the flips since the factor was last made long.
+    flips = np.copysign(1, np.where(agreement, agreement, sums[refits, order[1:]]))
+    products = np.vstack([np.ones(len(slots)), flips]).cumprod(axis=0)
     moves = np.zeros(cosines.shape)
-    for position, similar in enumerate(cosines):
-        before = order
-        if not in_place[position] or pinned[position] not in (-1, order[0]):
-            order = _pair(np.abs(similar[before]), pinned[position])
-        agreement = similar[before, order] * signs
-        if pinned[position] >= 0:
-            agreement[0] = 0
-        signs = np.copysign(1, np.where(agreement, agreement, sums[position, order]))
-        moves[position, slots, order] = signs
+    moves[refits, slots, order[1:]] = (
+        products[1:] * products[last_true(agreement == 0).clip(0), slots]
+    )
     return moves
 
 

@@ -11,7 +11,7 @@ ANGLE = 1e-7
 NEGLIGIBLE = 1e-13
 
 #: Maps (matrix, size) vectors, and the matrices' positions in the batch, to the products.
-Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Multiply = Callable[[np.ndarray, np.ndarray | slice], np.ndarray]
 
 
 def leading_eigenpairs(
@@ -34,12 +34,13 @@ def leading_eigenpairs(
     basis[:, 0] = start / _length(start)[:, None]
     for step in range(1, most + 1):
         latest, known = basis[:, step - 1], basis[:, :step]
-        fresh = multiply(latest, pending)
-        diagonal[:, step - 1] = np.vecdot(fresh, latest)
-        fresh -= diagonal[:, step - 1, None] * latest
-        if step > 1:
-            fresh -= beside[:, step - 2, None] * basis[:, step - 2]
-        fresh -= ((known @ fresh[..., None]).mT @ known)[:, 0]
+        fresh = multiply(latest, slice(None) if len(pending) == batch else pending)
+        # The three-term recurrence takes out the large parts, and a second pass all that is left.
+        recent = basis[:, max(step - 2, 0) : step]
+        parts = np.matvec(recent, fresh)
+        diagonal[:, step - 1] = parts[:, -1]
+        fresh -= np.vecmat(parts, recent)
+        fresh -= np.vecmat(np.matvec(known, fresh), known)
         beside[:, step - 1] = _length(fresh)
         np.divide(fresh, beside[:, step - 1, None], out=basis[:, step])
         if step < basis.shape[1] - 1:
@@ -53,7 +54,7 @@ def leading_eigenpairs(
         if not keep.any():
             break
         pending, diagonal, beside = pending[keep], diagonal[keep], beside[keep]
-        longer = np.empty((len(pending), step + 1 + max(4, count // 2), size))
+        longer = np.empty((len(pending), step + 1 + 5, size))
         longer[:, : step + 1] = basis[keep]
         basis = longer
     return values, vectors

@@ -32,6 +32,16 @@ class Step(NamedTuple):
     history: History  #: up to the block's last date
     memory: Memory  #: after the block
 
+    def part(self, some: slice, fits: Fits) -> tuple["Step", Fits]:
+        """Some of the block's dates, and their fits."""
+        rows = slice(self.rows.start + some.start, self.rows.start + some.stop)
+        known = len(self.history.returns) - len(self.returns) + some.stop
+        inside = slice(*np.searchsorted(self.refits, [some.start, some.stop]))
+        daily = self.returns[some], self.listed[some], self.staleness[some]
+        history = History(*(values[:known] for values in self.history))
+        step = Step(rows, *daily, self.refits[inside] - some.start, history, self.memory)
+        return step, Fits(fits.loadings[inside], fits.scale[inside])
+
 
 @dataclass(frozen=True)
 class Roll:

@@ -14,8 +14,6 @@ from riskframe.engine.windows import Windows, time_weights
 LEAST_SPECIFIC = 1e-5
 #: An asset that lacks days is shrunk to the typical asset as if that had this many days.
 PRIOR_DAYS = 30
-#: Windows are solved this many at a time, which keeps their vectors in the processor's cache.
-BATCH = 32
 #: How far past the Marchenko-Pastur edge a factor must be, since fat tails blur that edge.
 EDGE = 1.1
 
@@ -142,30 +140,26 @@ def refit(task: Task) -> Fits:
     """Run the procedure on each of a task's refit dates, over the assets that take part."""
     count, size = task.eligible.shape
     fits = Fits(np.zeros((count, task.width, size)), np.zeros((count, size)))
-    for first in range(0, count, BATCH):
-        some = np.arange(first, min(first + BATCH, count))
-        rows = slice(max(0, task.ends[first] + 1 - task.settings.window), task.ends[some[-1]] + 1)
-        columns = task.by_label[task.eligible[some][:, task.by_label].any(axis=0)]
-        windows = _windows(task, some, rows, columns)
-        if not (filled := windows.members.sum(axis=1) > 0).all():
-            windows, some = windows.select(filled), some[filled]
-        if len(some):
-            found = two_step(windows, task.history.weights[rows], task)
-            fits.loadings.mT[some[:, None], columns] = found.loadings.mT
-            fits.scale[some[:, None], columns] = found.scale
+    rows = slice(max(0, task.ends[0] + 1 - task.settings.window), task.ends[-1] + 1)
+    columns = task.by_label[task.eligible[:, task.by_label].any(axis=0)]
+    windows = _windows(task, rows, columns)
+    if len(filled := np.flatnonzero(windows.members.any(axis=1))):
+        found = two_step(windows.select(filled), task.history.weights[rows], task)
+        fits.loadings.mT[filled[:, None], columns] = found.loadings.mT
+        fits.scale[filled[:, None], columns] = found.scale
     return fits
 
 
-def _windows(task: Task, some: np.ndarray, rows: slice, columns: np.ndarray) -> Windows:
+def _windows(task: Task, rows: slice, columns: np.ndarray) -> Windows:
     """Equally weighted windows of the eligible assets that have enough returns, not all zero."""
     settings = task.settings
     returns, observed = (values[rows].take(columns, axis=1) for values in task.history[:2])
     returns.flags.writeable = observed.flags.writeable = False
-    ends = task.ends[some] - rows.start
+    ends = task.ends - rows.start
     weights = time_weights(ends, np.ones(len(returns)), settings.window, np.inf)
     inside = weights.astype(np.float32)
     needed = np.minimum(settings.min_history, inside.sum(axis=1, keepdims=True) // 2)
-    members = task.eligible[some][:, columns] & (inside @ observed >= needed)
+    members = task.eligible[:, columns] & (inside @ observed >= needed)
     members &= inside @ (returns != 0) > 0
     labels = task.dates[rows].copy(), task.assets[columns]
     return Windows(

@@ -8,6 +8,10 @@ import numpy as np
 
 from riskframe.contracts.discovery import Window
 from riskframe.engine.eigen import dense_eigenpairs, leading_eigenpairs
+from riskframe.engine.products import across_assets, across_days, less_outer, without
+
+#: The most eigenvectors for which Lanczos beats a dense solver.
+FEW = 10
 
 
 @dataclass(frozen=True)
@@ -119,9 +123,9 @@ class Windows:
     def _solve(self, count: int, centre: bool) -> tuple[np.ndarray, np.ndarray]:
         values = np.full((len(self), count), np.nan)
         vectors = np.zeros((len(self), count, len(self.assets)))
-        # Lanczos pays where it needs far fewer steps than the matrix has dimensions.
+        # Lanczos pays for a few vectors, in far fewer steps than the matrix has dimensions.
         large = np.minimum(self.sizes, self.members.sum(axis=1)) > 6 * count + 10
-        if large.any():
+        if count <= FEW and large.any():
             batch = self if large.all() else self.select(large)
             values[large], vectors[large] = batch._lanczos(count, centre)
         for position in np.flatnonzero(np.isnan(values[:, 0])).tolist():
@@ -135,39 +139,19 @@ class Windows:
     def _lanczos(self, count: int, centre: bool) -> tuple[np.ndarray, np.ndarray]:
         # The start depends on a row's age alone, so neither asset order nor the batch matters.
         age = self.ends[:, None] - np.arange(len(self.rows))
-        start = (np.cos(age**2 / 2) * self.weights)[:, None]
-        batch = self
-
-        def pending(positions: np.ndarray) -> "Windows":
-            nonlocal batch
-            if len(positions) < len(batch):
-                batch = self.select(positions)
-            return batch
-
-        def across_assets(vectors: np.ndarray, positions: np.ndarray) -> np.ndarray:
-            some = pending(positions)
-            return some.transposed_times(some.times(vectors[:, None], centre), centre)[:, 0]
-
-        def across_days(vectors: np.ndarray, positions: np.ndarray) -> np.ndarray:
-            some = pending(positions)
-            if shared is None:
-                return some.times(some.transposed_times(vectors[:, None], centre), centre)[:, 0]
-            weighted = vectors * some.weights
-            product = weighted @ shared
-            if rest.size:
-                product += (weighted @ rest * rest_scale[positions]) @ rest.T
-            return product * some.weights
+        start = np.cos(np.arange(len(self.rows)) ** 2 / 2)[age] * self.weights
+        parts = self.rows, self.weights, self.inverse_scale
+        # Centring takes out the (window, row) direction in which all days are alike.
+        level = (self.weights > 0) / np.sqrt(self.sizes[:, None])
 
         if self.members[0].sum() <= self.length:
-            first = self.transposed_times(start, centre)[:, 0]
-            return leading_eigenpairs(across_assets, first, count)
-        # Assets that every window scales alike are summed once, into one (row, row) matrix.
-        alike, shared = (self.inverse_scale == self.inverse_scale[0]).all(axis=0), None
-        if not centre and len(self) > 8 and 2 * alike.sum() > len(self.rows):
-            scaled = self.rows * (self.inverse_scale[0] * alike)
-            shared = scaled @ scaled.T
-            rest, rest_scale = self.rows[:, ~alike], self.inverse_scale[:, ~alike] ** 2
-        values, left = leading_eigenpairs(across_days, start[:, 0], count)
+            multiply = across_assets(*parts)
+            if centre:
+                multiply = less_outer(multiply, self.transposed_times(level[:, None])[:, 0])
+            first = self.transposed_times(start[:, None], centre)[:, 0]
+            return leading_eigenpairs(multiply, first, count)
+        multiply = without(across_days(*parts), level) if centre else across_days(*parts)
+        values, left = leading_eigenpairs(multiply, start, count)
         return values, self.transposed_times(left, centre) / np.sqrt(values)[..., None]
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:

@@ -19,8 +19,10 @@ from riskframe.risk.adjustments import adjustment_names
 from riskframe.risk.forecast import forecast
 from riskframe.risk.form import FactorForm
 
-#: The most days before the first fit that the first forecast learns from.
+#: The most days up to the first fit that the first forecast learns from.
 FIRST_LESSON = 252
+#: The most loadings that are worked on at once.
+CACHED_VALUES = 1_500_000
 
 VARIABLES = {
     "returns": (("date", "asset"), float),
@@ -79,11 +81,26 @@ class Plan:
         ahead, behind = (self._restored(checkpoint, stage) for stage in ("ahead", "behind"))
         labels = self.roll.assets.astype(str)
         for step, fits in self.roll.steps(start, ahead, workers):
-            arrays = self._arrays(step, fits, behind)
+            arrays = self._in_parts(step, fits, behind)
             saved = {"rows": np.array(step.rows.stop), "assets": labels}
             saved |= {f"ahead.{name}": values for name, values in step.memory.items()}
             saved |= {f"behind.{name}": values for name, values in behind.items()}
             yield Block(step.rows, arrays, None if step.rows.stop % BLOCK else saved)
+
+    def _in_parts(self, step: Step, fits: Fits, memory: Memory) -> dict[str, np.ndarray]:
+        """A large universe goes a few dates at a time, so that its arrays stay in the cache."""
+        days, size = step.returns.shape
+        at_once = max(4, CACHED_VALUES // (size * self._terms))
+        if at_once >= days:
+            return self._arrays(step, fits, memory)
+        arrays: dict[str, np.ndarray] = {}
+        for start in range(0, days, at_once):
+            some = slice(start, min(start + at_once, days))
+            for name, values in self._arrays(*step.part(some, fits), memory).items():
+                if name not in arrays:
+                    arrays[name] = np.empty((days, *values.shape[1:]), values.dtype)
+                arrays[name][some] = values
+        return arrays
 
     def _arrays(self, step: Step, fits: Fits, memory: Memory) -> dict[str, np.ndarray]:
         roll, rows, settings = self.roll, step.rows, self.roll.settings
@@ -111,20 +128,22 @@ class Plan:
         }
 
     def _forecast(self, step: Step, daily: cubes.Daily, memory: Memory) -> FactorForm:
-        """The block's forecasts. The first also learns from the days that its fit was found on."""
+        """The forecasts. The first also learns from the days that its fit was found on."""
         returns, staleness, (days, size) = step.returns, step.staleness, step.returns.shape
-        settings = self.roll.settings
         if "started" not in memory:
             if not daily.members.any():
-                terms = self.roll.width + len(adjustment_names(settings.lookbacks))
-                shapes = (days, size, terms), (days, terms, terms), (days, size)
+                shapes = (days, size, self._terms), (days, self._terms, self._terms), (days, size)
                 return FactorForm(*map(np.zeros, shapes))
             memory["started"] = np.array(True)
-            lesson = slice(-days - FIRST_LESSON, None)
+            lesson = slice(int(daily.members.any(axis=1).argmax()) - days - FIRST_LESSON, None)
             returns = np.where(step.history.observed[lesson], step.history.returns[lesson], np.nan)
             daily = daily.reaching_back(len(returns) - days)
             staleness = np.pad(staleness, ((len(returns) - days, 0), (0, 0)))
-        return forecast(daily, returns, staleness, settings, memory)[-days:]
+        return forecast(daily, returns, staleness, self.roll.settings, memory)[-days:]
+
+    @property
+    def _terms(self) -> int:
+        return self.roll.width + len(adjustment_names(self.roll.settings.lookbacks))
 
     def _restored(self, checkpoint: Checkpoint | None, stage: str) -> Memory:
         """One stage's memory, on this plan's assets. A new asset has no past."""

@@ -1,0 +1,69 @@
+"""XᵀX v and X Xᵀ u for a batch of windows X = diag(weights[w]) · rows · diag(inverse_scale[w]).
+
+What the windows have in common is summed once, into one small matrix. So a product costs little
+more than their differences do, on ragged panels too.
+"""
+
+import numpy as np
+
+from riskframe.engine.eigen import Multiply
+
+
+def across_assets(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Multiply:
+    """XᵀX v. Exponential weights are in proportion on the rows that every window holds."""
+    squares = weights**2
+    common = (squares > 0).all(axis=0)
+    ratio = squares[:, common.argmax(), None] / max(squares[0, common.argmax()], 1e-300)
+    common &= (np.abs(squares - ratio * squares[0]) <= 1e-13 * squares).all(axis=0)
+    common &= 2 * common.sum() > rows.shape[1]
+    weighted = rows[common] * weights[0, common, None]
+    shared = weighted.T @ weighted if common.any() else None
+    rest, squares = rows[~common], squares[:, ~common]
+
+    def multiply(vectors: np.ndarray, some: np.ndarray | slice) -> np.ndarray:
+        scaled = vectors * inverse_scale[some]
+        product = (scaled @ rest.T * squares[some]) @ rest
+        if shared is not None:
+            product += scaled @ shared * ratio[some]
+        return product * inverse_scale[some]
+
+    return multiply
+
+
+def across_days(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Multiply:
+    """X Xᵀ u. In the first stage, nearly every asset has the same scale in every window."""
+    common = (inverse_scale == inverse_scale[0]).all(axis=0)
+    common &= 2 * common.sum() > len(rows) and 32 * len(weights) > len(rows)
+    scaled = rows[:, common] * inverse_scale[0, common]
+    shared = scaled @ scaled.T if common.any() else None
+    rest, squares = rows.compress(~common, axis=1), inverse_scale.compress(~common, axis=1) ** 2
+
+    def multiply(vectors: np.ndarray, some: np.ndarray | slice) -> np.ndarray:
+        weighted = vectors * weights[some]
+        if shared is None:
+            return (weighted @ rest * squares[some]) @ rest.T * weights[some]
+        product = weighted @ shared
+        if rest.size:
+            product += (weighted @ rest * squares[some]) @ rest.T
+        return product * weights[some]
+
+    return multiply
+
+
+def less_outer(multiply: Multiply, means: np.ndarray) -> Multiply:
+    """(A - m mᵀ) v, for one m a window."""
+    return lambda vectors, some: multiply(vectors, some) - _along(vectors, means[some])
+
+
+def without(multiply: Multiply, directions: np.ndarray) -> Multiply:
+    """P A P v, where P takes out one direction of unit length a window."""
+
+    def projected(vectors: np.ndarray, some: np.ndarray | slice) -> np.ndarray:
+        product = multiply(vectors - _along(vectors, directions[some]), some)
+        return product - _along(product, directions[some])
+
+    return projected
+
+
+def _along(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    return np.vecdot(vectors, directions)[:, None] * directions
