@@ -2,7 +2,8 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+
+from riskframe.cli.pairs import add_pairs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,13 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--preset", default="default", help="the model: default or classic")
     add("--top", type=int, default=10, help="rows to show in each table (default: 10)")
     for file in "prices", "holdings":
-        add(
-            f"--{file}-option",
-            action="append",
-            default=[],
-            metavar="KEY=VALUE",
-            help=f"how to read the {file}, such as values=percent; may be repeated",
-        )
+        add_pairs(parser, f"--{file}-option", f"how to read the {file}, such as values=percent")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -49,16 +44,16 @@ def run(args: argparse.Namespace) -> None:
     if args.earlier_holdings and not args.since:
         raise rf.OptionError("--earlier-holdings needs --since, the date on which they were held.")
     date, since = (text and as_date(text) for text in (args.date, args.since))
-    holdings = rf.load_holdings(args.holdings, **_options(args.holdings_option))
+    holdings = rf.load_holdings(args.holdings, **dict(args.holdings_option))
     earlier = args.earlier_holdings and rf.load_holdings(
-        args.earlier_holdings, **_options(args.holdings_option)
+        args.earlier_holdings, **dict(args.holdings_option)
     )
     benchmark = args.benchmark
     if benchmark not in (None, "equal"):
         benchmark = rf.load_holdings(benchmark)
     sectors = args.sectors and rf.load_groups(args.sectors)
     named = args.factor_returns and rf.load_table(args.factor_returns)
-    model = rf.fit(rf.load(args.prices, **_options(args.prices_option)), preset=args.preset)
+    model = rf.fit(rf.load(args.prices, **dict(args.prices_option)), preset=args.preset)
 
     shared = {"date": date, "benchmark": benchmark, "uncovered": args.uncovered}
     risk = rf.portfolio_risk(model, holdings, level=args.level, horizon=args.horizon, **shared)
@@ -76,7 +71,3 @@ def run(args: argparse.Namespace) -> None:
         change = rf.risk_change(model, holdings, since, earlier_weights=earlier, **shared)
         sections.append(change.text(args.top))
     print("\n\n".join(filter(None, sections)))
-
-
-def _options(pairs: list[str]) -> dict[str, Any]:
-    return dict(pair.partition("=")[::2] for pair in pairs)

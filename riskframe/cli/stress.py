@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from riskframe.cli.flags import add_workers
+from riskframe.cli.pairs import add_pairs
 from riskframe.errors import OptionError
 
 if TYPE_CHECKING:
@@ -40,10 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         (chosen, "episode", "NAME|START:END", "replay it, such as march_2020"),
         (chosen, "reverse", "LOSS", "find the most plausible move that loses this: 15%%"),
         (parser, "limit", "MEASURE=LEVEL", "on loss, drawdown or daily_loss: drawdown=15%%"),
-        (parser, "prices-option", "KEY=VALUE", "how to read the prices, such as values=returns"),
-        (parser, "holdings-option", "KEY=VALUE", "how to read the holdings: values=percent"),
     ]:
         group.add_argument(f"--{flag}", action="append", default=[], metavar=value, help=text)
+    add_pairs(parser, "--prices-option", "how to read the prices, such as values=returns")
+    add_pairs(parser, "--holdings-option", "how to read the holdings, such as values=percent")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -63,8 +64,8 @@ def run(args: argparse.Namespace) -> None:
             limits.setdefault(measure, []).append(level)
     options = {name: getattr(args, name) for name in _SHARED if getattr(args, name) is not None}
     plan = stresses.prepare(_stresses(args), rf.Registry(args.plugin), limits=limits, **options)
-    holdings = rf.load_holdings(args.holdings, **_reading(args.holdings_option))
-    returns = rf.load(args.prices, **_reading(args.prices_option))
+    holdings = rf.load_holdings(args.holdings, **dict(args.holdings_option))
+    returns = rf.load(args.prices, **dict(args.prices_option))
     plan.check(fitting.prepare(returns, preset=args.preset).template(), holdings)
     model = rf.fit(returns, preset=args.preset, workers=args.workers)
     result = plan.run(model, holdings, args.workers)
@@ -106,10 +107,6 @@ def _value(text: str) -> Any:
 
 def _number(text: str) -> float:
     return int(text) if text.strip().isdigit() else float(text)
-
-
-def _reading(pairs: list[str]) -> dict[str, Any]:
-    return dict(pair.partition("=")[::2] for pair in pairs)
 
 
 def _text(result: "xr.Dataset", top: int, capital: float | None) -> str:
