@@ -18,6 +18,7 @@ from riskframe.scenario.checking import Checker
 from riskframe.scenario.job import Job, read_checkpoint
 from riskframe.scenario.schema import DataKeys, MarketKeys, Table
 from riskframe.simulation import simulate
+from riskframe.store.cubes import HEIGHT
 
 Loader = Callable[[], xr.DataArray]
 
@@ -63,9 +64,10 @@ def store_data(job: Job, returns: xr.DataArray) -> None:
     checkpoint = read_checkpoint(part.earlier.with_suffix(".npz")) if part.earlier else {}
     job.tables["data_quality"] = data_quality(returns, checkpoint)
     if not part.done:
-        part.clear()
+        kept = job.earlier.info["dates"] // HEIGHT * HEIGHT if job.earlier and part.earlier else 0
+        part.lay_out(returns.to_dataset(), kept).write(kept, {"returns": returns.values[kept:]})
         part.save_checkpoint(checkpoint)
-        part.write(returns.to_dataset())
+        part.finish()
 
 
 def _source(checker: Checker, options: Table) -> Loader:

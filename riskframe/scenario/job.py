@@ -13,7 +13,7 @@ import xarray as xr
 
 from riskframe.executors import Workers
 from riskframe.scenario.checking import digest
-from riskframe.store import Run, open_cubes, write_dataset
+from riskframe.store import CubeWriter, Run, open_cubes, write_dataset
 from riskframe.store.chunks import damaged, link
 from riskframe.store.run import KINDS, location
 from riskframe.store.workspace import Workspace, write_whole
@@ -54,6 +54,19 @@ class Part:
         if self.path.exists():
             shutil.rmtree(self.path)
         self.path.parent.mkdir(exist_ok=True)
+
+    def lay_out(self, template: xr.Dataset, kept: int) -> CubeWriter:
+        """Begin a dataset that grows by dates, with the first ``kept`` from the earlier one."""
+        self.clear()
+        writer = self.writer(template, kept)
+        writer.lay_out()
+        if kept:
+            writer.keep(kept)
+        return writer
+
+    def writer(self, template: xr.Dataset, kept: int) -> CubeWriter:
+        """The writer of a dataset that has been laid out."""
+        return CubeWriter(self.path, template, self.earlier if kept else None)
 
     def finish(self) -> None:
         """Record that the dataset is whole."""

@@ -63,12 +63,11 @@ def fit_model(job: Job, name: str, model: Model, plan: fitting.Plan) -> int:
     part, template = job.part("models", name, model.options), plan.template()
     kept = _reusable_rows(part, template)
     if not part.done:
-        writer = CubeWriter(part.path, template, part.earlier if kept else None)
-        if not part.checkpoint.exists():
-            part.clear()
-            writer.lay_out()
+        if part.checkpoint.exists():
+            writer = part.writer(template, kept)
+        else:
+            writer = part.lay_out(template, kept)
             if kept:
-                writer.keep(kept)
                 part.keep_checkpoint()
         _fit_blocks(job, name, part, plan, writer)
         part.finish()

@@ -16,7 +16,6 @@ from riskframe.options import construct
 from riskframe.scenario.checking import Checker
 from riskframe.scenario.job import Job, Part
 from riskframe.scenario.schema import BaselineKeys, Table
-from riskframe.store import CubeWriter
 from riskframe.store.cubes import HEIGHT
 
 
@@ -119,10 +118,6 @@ def _extend(part: Part, model: xr.Dataset, kept: int, score: Callable[..., xr.Da
         | {"date": model["date"].variable},
         recent.attrs,
     )
-    part.clear()
-    writer = CubeWriter(part.path, template, part.earlier if start else None)
-    writer.lay_out()
-    if start:
-        writer.keep(start)
+    writer = part.lay_out(template, start)
     writer.write(start, {str(name): array.values for name, array in recent.items()})
     part.finish()
