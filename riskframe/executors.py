@@ -7,10 +7,10 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, wait
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -60,9 +60,9 @@ def run_tasks(
         if width <= 1:
             yield from (_run(function, task) for task in tasks)
             return
-        pool = stack.enter_context(ThreadPoolExecutor(width))
+        pool = stack.enter_context(ThreadPoolExecutor(width - 1))
         if threads:
-            yield from _in_order((pool.submit(_run, function, task) for task in tasks), width)
+            yield from _shared(pool, function, iter(tasks), width)
         elif workers:
             yield from _remote(_processes(width), function, tasks, width)
         else:
@@ -104,6 +104,39 @@ def connected(workers: Workers) -> Iterator[Workers]:
         except TimeoutError:
             raise OptionError(f"The Dask scheduler at {workers} has no workers.") from None
         yield client
+
+
+def _shared(pool: ThreadPoolExecutor, function: Callable, tasks: Iterator, width: int) -> Iterator:
+    """This thread takes a waiting task whenever the next result is not ready.
+
+    So there are no more busy threads than cores, and none is put to sleep while it holds the GIL.
+    """
+    pending: deque[list] = deque()
+    try:
+        while True:
+            more = islice(tasks, 2 * width + 1 - len(pending))
+            pending.extend([pool.submit(_run, function, task), task] for task in more)
+            if not pending:
+                return
+            for entry in pending:
+                if not pending[0][0].done() and entry[0].cancel():
+                    entry[0] = _here(function, entry[1])
+                    break
+            else:
+                yield pending.popleft()[0].result()
+    finally:
+        for future, _ in pending:
+            future.cancel()
+
+
+def _here(function: Callable, task: object) -> Future:
+    """Run a task now. Its error, like any other's, is raised when its turn comes."""
+    future: Future = Future()
+    try:
+        future.set_result(_run(function, task))
+    except Exception as error:
+        future.set_exception(error)
+    return future
 
 
 def _by_cost(

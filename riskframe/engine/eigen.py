@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigh
 
 #: Lanczos stops when the residual bounds the angle to the true leading space by this.
 ANGLE = 1e-7
@@ -65,6 +64,8 @@ def dense_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
 
     Shapes are (count) and (count, column). Past the rank of X, both are zero.
     """
+    from scipy.linalg import eigh
+
     wide = matrix.shape[0] < matrix.shape[1]
     gram = matrix @ matrix.T if wide else matrix.T @ matrix
     size = len(gram)

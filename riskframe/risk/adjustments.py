@@ -19,12 +19,9 @@ def adjustment_names(lookbacks: tuple[int, ...]) -> list[str]:
     return ["beta_drift", "uniform", *periods, *(["momentum_rank"] if lookbacks else [])]
 
 
-def beta_drift(
-    daily: Daily, moves: np.ndarray, left: np.ndarray, count: np.ndarray, memory: Memory
-) -> np.ndarray:
+def beta_drift(daily: Daily, market: np.ndarray, left: np.ndarray, memory: Memory) -> np.ndarray:
     """(1 + date, asset): how each asset's residuals have lately moved with the market."""
-    market = moves.sum(axis=1) / count.clip(1)
-    power, days = decayed(memory, "market", np.array([market**2, count > 0]).T, (20.0,))[0, :-1].T
+    power, days = decayed(memory, "market", np.array([market**2, market != 0]).T, (20.0,))[0, :-1].T
     products = left.clip(-4, 4) * (market * (days + 1) / (power + 1))[:, None]
     spare = daily.members.sum(axis=1) >= daily.active.sum(axis=1) + SPARE_ASSETS
     drift = decayed(memory, "asset_drift", products, (DRIFT_LIFE,))[0]

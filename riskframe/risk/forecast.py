@@ -20,6 +20,8 @@ from riskframe.risk.specific import specific_variances, with_stale
 FACTOR_LIVES, FACTOR_BLEND = (10.0, 60.0, 250.0), np.array([0.4, 0.3, 0.3])
 #: What is kept of the correlations between factors, once the market's part is set aside.
 CORRELATION_KEPT = 0.5
+#: The log of the market's variance rises by up to this after falls, with this half-life.
+FEAR, FEAR_LIFE = 0.4, 5.0
 #: Returns are divided by no less than this share of their mean size.
 LEAST_SCALE = 0.25
 #: A move counts as at most this many specific volatilities, times the day's median move.
@@ -50,7 +52,8 @@ def forecast(
     scores, left = _explain(frame[:-1, :width], members[:-1], used, moves)
     signals = past_returns(moves * scale[:-1], scale > 0, settings.lookbacks, memory)
     signals *= inverse[:, None]
-    drift = beta_drift(daily, moves * used, left * seen, used.sum(axis=1), memory)
+    market = np.vecdot(moves, used) / used.sum(axis=1).clip(1)
+    drift = beta_drift(daily, market, left * seen, memory)
     extend(frame, width, np.concatenate([drift[:, None], inverse[:, None], signals], 1), members)
     learnt = frame[:, : width + 1]
     more, left = _explain(learnt[:-1, width:], members[:-1], used, left)
@@ -67,6 +70,7 @@ def forecast(
     common[:, : width + 1, : width + 1] = _steadied(
         _averaged(scores[..., None] * scores[:, None] - noise, share, level, rotations, memory),
         market=learnt[1:] @ (1.0 * members[1:, :, None]),
+        fear=_fear(market, memory),
     )
 
     own = with_stale(own[1:], staleness)
@@ -111,14 +115,21 @@ def _averaged(
     return (rotations @ blend @ rotations.mT)[1:]
 
 
-def _steadied(common: np.ndarray, market: np.ndarray) -> np.ndarray:
+def _fear(market: np.ndarray, memory: Memory) -> np.ndarray:
+    """(date) what the market's variance is multiplied by: more after falls, less after rises."""
+    squares = np.array([market * np.abs(market), market**2]).T
+    signed, total = decayed(memory, "fear", squares, (FEAR_LIFE,))[0, 1:].T
+    return np.exp(-FEAR * signed / (total + 1e-12))
+
+
+def _steadied(common: np.ndarray, market: np.ndarray, fear: np.ndarray) -> np.ndarray:
     """Shrink the correlations that do not come from the (date, term, 1) market direction."""
     pull = common @ market
     # The second term stands for the noise that was taken out, and keeps the ratio bounded.
     variance = np.abs(market.mT @ pull) + 0.5 * (market.mT @ market) + 1e-300
     from_market = pull * pull.mT / variance
     kept = CORRELATION_KEPT + (1 - CORRELATION_KEPT) * np.eye(common.shape[1])
-    return without_negative_part(from_market + kept * (common - from_market))
+    return without_negative_part(fear[:, None, None] * from_market + kept * (common - from_market))
 
 
 def _in_return_units(
