@@ -60,7 +60,9 @@ def run_tasks(
         if width <= 1:
             yield from (_run(function, task) for task in tasks)
             return
-        pool = stack.enter_context(ThreadPoolExecutor(width - 1))
+        # OpenMP, unlike BLAS, is limited for each thread.
+        one_thread = partial(_controller(len(sys.modules)).limit, limits=1, user_api="openmp")
+        pool = stack.enter_context(ThreadPoolExecutor(width - 1, initializer=one_thread))
         if threads:
             yield from _shared(pool, function, iter(tasks), width)
         elif workers:

@@ -1,7 +1,7 @@
 """A component's options are its constructor's arguments, checked against their annotations."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,8 +10,8 @@ from riskframe.errors import OptionError, RiskframeError, suggest
 T = TypeVar("T")
 
 
-def parameters(cls: type) -> dict[str, inspect.Parameter]:
-    """The options of a class, by name, with their annotations and defaults."""
+def parameters(cls: Callable) -> dict[str, inspect.Parameter]:
+    """The arguments of a class or a function, by name, with their annotations and defaults."""
     try:
         signature = inspect.signature(cls, eval_str=True)
     except NameError:  # annotations that are imported for type checkers only go unchecked

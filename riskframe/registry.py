@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -69,6 +70,8 @@ class Registry:
         if matches:
             return matches[0]
         message = f"There is no {kind} named {name!r}. {suggest(name, self.names(kind))}"
+        if not get_close_matches(name, self.names(kind)):
+            message += " One of your own needs its plugin file named (plugins, or --plugin)."
         for origin, reason in self.failures.items():
             message += f"\nThe plugin {origin} failed to load: {reason}"
         raise (PluginError if self.failures else OptionError)(message)

@@ -1,6 +1,7 @@
 """Keeping each factor's place and sign from one refit to the next. Nothing is rotated."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from riskframe.data.states import last_true
 
@@ -47,8 +48,6 @@ def unit_length(loadings: np.ndarray) -> np.ndarray:
 
 
 def _pair(similarity: np.ndarray, pinned: int) -> np.ndarray:
-    from scipy.optimize import linear_sum_assignment
-
     ranks = np.arange(len(similarity))[::-1]
     # Among factors with no partner, the earlier takes the earlier place.
     score = similarity + 1e-9 * np.outer(ranks, ranks)

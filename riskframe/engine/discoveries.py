@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,8 @@ class Decomposition:
 
 def as_discovery(choice: Any, options: Mapping[str, Any]) -> Discovery:
     """A discovery from a name, a class, an instance, a function or a scikit-learn estimator."""
+    if isfunction(choice):
+        return Function(name_of(choice), partial(choice, **options))
     found = resolve("discovery", choice, options)
     if hasattr(found, "discover"):
         return found

@@ -64,7 +64,7 @@ def dense_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
 
     Shapes are (count) and (count, column). Past the rank of X, both are zero.
     """
-    from scipy.linalg import eigh
+    from scipy.linalg import eigh  # here, so that a worker which needs none starts sooner
 
     wide = matrix.shape[0] < matrix.shape[1]
     gram = matrix @ matrix.T if wide else matrix.T @ matrix

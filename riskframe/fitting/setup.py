@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, fields, replace
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +62,10 @@ def configure(
     names = {field.name for field in fields(Settings)}
     if isinstance(discovery, str):
         discovery = (registry or Registry()).find("discovery", discovery).cls
-    own = parameters(discovery) if isinstance(discovery, type) else {}
-    for name in sorted(options.keys() - names - own.keys()):
+    own = set(parameters(discovery)) if isinstance(discovery, type) else set()
+    if isfunction(discovery):
+        own = set(list(parameters(discovery))[2:])
+    for name in sorted(options.keys() - names - own):
         known = [*names, *own, "preset", "discovery", "periods_per_year"]
         raise OptionError(
             f"Neither the model nor the discovery {name_of(discovery)!r} has an option {name!r}. "

@@ -62,7 +62,7 @@ def _check_dates(before: pd.DatetimeIndex, dates: pd.DatetimeIndex) -> None:
         raise DataError(
             f"The run ends on {last:%Y-%m-%d} and the data's first return is on "
             f"{dates[0]:%Y-%m-%d}, so a move between them could be lost. "
-            "Let the data overlap the run."
+            "Let the data overlap the run: prices must start on its last date or before."
         )
     ours, theirs = before[before >= dates[0]], dates[dates <= last]
     for verb, odd in ("adds", theirs.difference(ours)), ("lacks", ours.difference(theirs)):

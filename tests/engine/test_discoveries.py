@@ -60,3 +60,14 @@ def test_refit_every_calls_the_discovery_less_often():
     model = rf.fit(planted(100, 8), discovery=spy, refit_every=25, **OPTIONS)
     assert dates == list(model["date"].values[[39, 64, 89]])
     assert model["loadings"][39:].notnull().all()
+
+
+def test_a_function_takes_options():
+    def powered(window, factors, power=1.0):
+        return np.abs(plain_svd(window, factors)) ** power
+
+    model = rf.fit(planted(60, 8), discovery=powered, power=0, factors=1, **OPTIONS)
+    other = rf.fit(planted(60, 8), discovery=powered, factors=1, **OPTIONS)
+    assert np.abs(model["loadings"] - other["loadings"]).max() > 0.01
+    with pytest.raises(rf.OptionError, match="Did you mean 'power'"):
+        rf.fit(planted(60, 8), discovery=powered, powr=0)
