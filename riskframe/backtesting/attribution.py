@@ -50,36 +50,41 @@ def _block(
 
     covered, loadings, sizes = history.covered[start:stop], read("loadings"), np.abs(weights)
     known = (weights != 0) & covered
-    book = _as_rows(weights, known)
-    exposures = book @ _stacked(loadings)
-    terms = np.hstack([exposures, book @ _stacked(read("adjustment_loadings"))])
+    exposures, adjustments = _exposures(weights, covered, loadings, read("adjustment_loadings"))
+    terms = np.hstack([exposures, adjustments])
     common = np.vecdot(terms, np.matvec(read("factor_covariance"), terms))
-    variance = common + np.vecdot(weights**2, np.where(known, read("specific_variance"), 0))
+    variance = common + _sum_where(covered, weights**2, read("specific_variance"))
     variance[~(mostly_covered(sizes, covered) & known.any(axis=1))] = np.nan
 
     residuals, returns = following("residuals"), following("returns")
-    explained = known & ~np.isnan(residuals)
+    explained = covered & ~np.isnan(residuals)
     earning = exposures
     if (silent := known & ~explained).any():
-        earning = exposures - _as_rows(weights, silent) @ _stacked(loadings)
+        earning = exposures - _exposures(weights, silent, loadings)[0]
     ahead = {
         "factors": earning * np.nan_to_num(following("factor_returns")),
-        "specific": np.vecdot(weights, np.where(explained, residuals, 0)),
-        "uncovered": np.vecdot(weights, np.where(explained | np.isnan(returns), 0, returns)),
+        "specific": _sum_where(explained, weights, residuals),
+        "uncovered": _sum_where(~(explained | np.isnan(returns)), weights, returns),
         "variance": variance,
     }
     return exposures, sizes.sum(axis=1), ahead
 
 
-def _as_rows(weights: np.ndarray, used: np.ndarray) -> sparse.csr_array:
-    """Weights as a sparse matrix that multiplies a stacked cube.
+def _sum_where(used: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each date's Σ w × value, over the assets in use."""
+    if not used.any():
+        return np.zeros(len(used))
+    return np.vecdot(weights, values if used.all() else np.where(used, values, 0))
 
-    The product reads only the rows in use, so the cube's NaNs need no pass to clear them.
+
+def _exposures(weights: np.ndarray, used: np.ndarray, *cubes: np.ndarray) -> list[np.ndarray]:
+    """Each date's Bᵀw for each cube B, over the assets in use.
+
+    A sparse product reads only their rows, so the NaNs of the others need no pass to clear them.
     """
-    cells = np.flatnonzero(used)
+    if used.all():
+        return [np.vecmat(weights, cube) for cube in cubes]
+    cells = np.flatnonzero(used & (weights != 0))
     starts = cells.searchsorted(np.arange(len(used) + 1) * used.shape[1])
-    return sparse.csr_array((weights.ravel()[cells], cells, starts), (len(used), used.size))
-
-
-def _stacked(cube: np.ndarray) -> np.ndarray:
-    return cube.reshape(cube.shape[0] * cube.shape[1], cube.shape[2])
+    book = sparse.csr_array((weights.ravel()[cells], cells, starts), (len(used), used.size))
+    return [book @ cube.reshape(used.size, cube.shape[2]) for cube in cubes]

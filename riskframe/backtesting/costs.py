@@ -100,30 +100,27 @@ class Broker:
         self._costs, self._history = costs, history
         self._free = costs.volumes is None and not self.proportional.any()
         self._volumes = None
+        #: (date, asset): whether it has a price, and has lately had some volume.
+        self.tradable = history.tradable
         if costs.volumes is not None:
             volumes = costs.volumes.reindex(columns=history.assets)
             means = volumes.rolling(VOLUME_DAYS, min_periods=1).mean()
             means = means.reindex(history.dates, method="ffill", limit=VOLUME_DAYS)
             self._volumes = means.to_numpy()
-
-    def tradable(self, row: int) -> np.ndarray:
-        """The assets that have a price on a date, and have lately had some volume."""
-        priced = self._history.tradable[row]
-        return priced if self._volumes is None else priced & ~(self._volumes[row] < 1e-9)
+            self.tradable = history.tradable & ~(self._volumes < 1e-9)
 
     def settle(
-        self, row: int, nav: float, held: np.ndarray, target: np.ndarray, stuck: np.ndarray | None
+        self, row: int, nav: float, held: np.ndarray, target: np.ndarray
     ) -> tuple[np.ndarray, float, float]:
         """The weights after a trade, and its proportional and impact costs.
 
         The trade pays for itself: it leaves the value v that solves v = 1 − cost(v w − held),
-        so the weights are the target's exactly. ``stuck`` holdings do not change.
+        so the weights are the target's exactly. Holdings that cannot be traded do not change.
         """
         if self._free:
             return target, 0.0, 0.0
-        slope, start = target, held
-        if stuck is not None:
-            kept = held * stuck
+        slope, start, kept = target, held, held * ~self.tradable[row]
+        if stuck := np.count_nonzero(kept):
             if (frozen := np.add.reduce(kept)) > 0 and np.add.reduce(target) > 1 - 1e-9:
                 # With no cash to pay their share of the costs, the other longs pay it.
                 longs = np.maximum(target - kept, 0)
@@ -140,7 +137,7 @@ class Broker:
             if value <= 0:
                 break
             if abs(value - before) < 1e-13:
-                if stuck is not None:
+                if stuck:
                     target = slope + kept / value
                 return target, proportional, impact
         raise SolverError(

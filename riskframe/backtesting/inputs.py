@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskframe.data import loading
+from riskframe.data.states import GRACE
 from riskframe.errors import DataError, OptionError, listed, suggest
 
 #: The annotation of an option that holds data. Path marks its text as the name of a file.
@@ -96,9 +97,19 @@ def dated_returns(name: str, value: Any) -> pd.Series | None:
 def on_dates(returns: pd.Series, dates: pd.DatetimeIndex) -> np.ndarray:
     """The return from each date to the next, compounded, on the later date.
 
-    It is 0 where the series has a holiday, and NaN on the first date and outside the series.
+    It is 0 where the series has a holiday. It is NaN on the first date, outside the series, and
+    across a gap that is too long for a holiday.
     """
     growth = np.concatenate([[0], np.log1p(returns.to_numpy()).cumsum()])
     reached = growth[returns.index.searchsorted(dates, side="right")]
     aligned = np.expm1(np.diff(reached, prepend=np.nan))
+    rows = np.unique(dates.searchsorted(returns.index))
+    for gap in np.flatnonzero(np.diff(rows) > GRACE + 1.5 * spacing(returns, dates)):
+        aligned[rows[gap] + 1 : rows[gap + 1]] = np.nan
     return np.where((dates < returns.index[0]) | (dates > returns.index[-1]), np.nan, aligned)
+
+
+def spacing(returns: pd.Series, dates: pd.DatetimeIndex) -> float:
+    """How many of ``dates`` usually pass from one of the returns to the next."""
+    steps = np.diff(np.unique(dates.searchsorted(returns.index)))
+    return float(np.median(steps)) if len(steps) else 1.0

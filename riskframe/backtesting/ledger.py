@@ -69,24 +69,28 @@ def keep_ledger(
     opening = max(0, min(first, first + lag - 1))
     if np.isnan(interest[opening + 1 : stop]).any():
         date = history.dates[opening + 1 + np.isnan(interest[opening + 1 :]).argmax()]
-        raise DataError(f"cash_returns does not reach {date:%Y-%m-%d}. Set start or end.")
+        raise DataError(
+            f"cash_returns does not reach {date:%Y-%m-%d}. Fill it in, or set start or end."
+        )
     weights = np.zeros((stop - opening, len(held)))
-    entries = np.zeros((stop - opening, len(ENTRIES)))
+    entries: list[tuple[float, ...]] = []
     events = []
     due: dict[int, Order | None] = {first + lag: earliest}
     deciding = set(decisions[decisions > first].tolist())
     returns, priced = history.array("returns"), history.tradable
-    leaving = np.diff(history.gone, axis=0, prepend=False).any(axis=1).tolist()
+    leaving = [False, *(history.gone[1:] > history.gone[:-1]).any(axis=1).tolist()]
+    rates, ones = interest.tolist(), np.ones(len(held))
     fees = broker.borrow / history.periods_per_year if broker.borrow.any() else None
     nav = 1.0
     for row in progress(range(opening, stop), decider.name, stop - opening):
         if (row - opening) % BLOCK == 0:  # a holding with no price keeps its value for now
             block = np.where(priced[row : row + BLOCK], returns[row : row + BLOCK], 0.0)
-        moves = block[(row - opening) % BLOCK]
-        earned = (1 - held.sum()) * interest[row] if row > opening and interest[row] else 0.0
-        borrow = 0.0 if fees is None else -(np.minimum(held, 0) @ fees)
-        profit, delisting = float(held @ moves), 0.0
-        held = held + held * moves
+            moves = zip(block, 1 + block, strict=True)
+        move, relative = next(moves)
+        earned = (1 - held.dot(ones)) * rates[row] if row > opening and rates[row] else 0.0
+        borrow = 0.0 if fees is None else -np.minimum(held, 0).dot(fees)
+        profit, delisting = float(held.dot(move)), 0.0
+        held = held * relative
         if leaving[row]:
             for asset in np.flatnonzero(history.gone[row] & (held != 0)):
                 events.append((row, "delisted", history.assets[asset], held[asset]))
@@ -95,7 +99,7 @@ def keep_ledger(
         growth = 1 + (profit + delisting + earned - borrow)
         if growth < RUIN / 2:
             # Debt beyond the portfolio's value goes unpaid, which cash records.
-            entries[row - opening, :4] = profit, delisting, earned - growth, borrow
+            entries.append((profit, delisting, earned - growth, borrow, 0, 0, 0, 0))
             events.append((row, "ruin", "", min(growth, 0)))
             stop = row + 1
             break
@@ -105,17 +109,15 @@ def keep_ledger(
             due[row + lag] = decider.decide(row, held)
         proportional = impact = turnover = unfilled = 0.0
         if (order := due.pop(row, None)) is not None:
-            tradable = broker.tradable(row)
-            target, unfilled = planner.target(order, row, held, tradable)
-            stuck = ~tradable if np.count_nonzero(held[~tradable]) else None
-            turnover = np.add.reduce(np.abs(target - held))
-            held, proportional, impact = broker.settle(row, nav, held, target, stuck)
+            target, unfilled = planner.target(order, row, held)
+            turnover = np.abs(target - held).dot(ones)
+            held, proportional, impact = broker.settle(row, nav, held, target)
             nav *= 1 - proportional - impact
         weights[row - opening] = held
         costs = borrow, growth * proportional, growth * impact
-        entries[row - opening] = profit, delisting, earned, *costs, turnover, unfilled
+        entries.append((profit, delisting, earned, *costs, turnover, unfilled))
     count = stop - opening
-    columns = dict(zip(ENTRIES, entries[:count].T.copy(), strict=True))
+    columns = dict(zip(ENTRIES, np.array(entries).T.copy(), strict=True))
     return Ledger(
         slice(opening, stop), first + lag, weights[:count], columns, sorted(events + planner.events)
     )

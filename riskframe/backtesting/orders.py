@@ -42,9 +42,8 @@ class Decider:
     def decide(self, row: int, held: np.ndarray) -> Order | None:
         """The order made at one close, if any."""
         history = self._history
-        investable, unseen = history.investable[row], history.halted[row]
-        count = int(np.count_nonzero(investable))
-        if not (count or self._names_assets):
+        columns, unseen = history.universe(row)[0], history.halted[row]
+        if not (len(columns) or self._names_assets):
             return None
         try:
             answer = self._ask(Snapshot(history, row, held))
@@ -61,7 +60,6 @@ class Decider:
             self._check(row, objective)
             if answer is None:
                 return Order(row, values, objective, unseen)
-        columns: np.ndarray = investable
         if not isinstance(answer, np.ndarray):
             if isinstance(answer, xr.DataArray):
                 answer = answer.to_pandas()
@@ -69,19 +67,19 @@ class Decider:
                 answer = pd.Series(answer, dtype=object)
             if isinstance(answer, pd.Series):
                 columns = self._columns(row, answer.index)
-                count, unseen, answer = len(columns), unseen.copy(), answer.to_numpy()
+                unseen, answer = unseen.copy(), answer.to_numpy()
                 unseen[columns] &= objective is not None
         try:
             numbers = np.asarray(answer, float)
         except (TypeError, ValueError):
             raise PluginError(f"{self._on(row)} returned {answer!r:.80}, not weights.") from None
-        if numbers.shape != (count,):
+        if numbers.shape != columns.shape:
             raise PluginError(
                 f"{self._on(row)} returned the shape {numbers.shape}, "
-                f"but past.assets has the shape ({count},)."
+                f"but past.assets has the shape {columns.shape}."
             )
         values[columns] = numbers
-        if not math.isfinite(numbers @ numbers):
+        if not math.isfinite(numbers.dot(numbers)):
             names = listed(history.assets[~(np.abs(values) < 1e150)])
             raise PluginError(f"{self._on(row)} returned NaN or infinity for {names}.")
         return Order(row, values, objective, unseen)
@@ -90,7 +88,9 @@ class Decider:
         """Where the labels are among the model's. A table gives the same ones every time."""
         if self._labels is None or not self._labels[0].is_(labels):
             assets = self._history.assets
-            columns = assets.get_indexer(labels if labels.dtype.kind == "O" else labels.map(str))
+            columns = assets.get_indexer(
+                labels if labels.inferred_type == "string" else labels.map(str)
+            )
             if (columns < 0).any():
                 where = f"the weights of {self.name!r} on {self._history.dates[row]:%Y-%m-%d}"
                 check_assets(where, labels[columns < 0], assets)

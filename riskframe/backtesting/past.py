@@ -44,6 +44,16 @@ class History:
         self.gone = state == np.int8(State.GONE)
         self.covered = ~np.isnan(model["specific_variance"].to_numpy())
         self.investable = self.tradable & self.covered
+        changes = (self.investable[1:] != self.investable[:-1]).any(axis=1)
+        self._spells = [0, *changes.cumsum().tolist()]
+        self._universe = -1, np.empty(0, int), self.labels
+
+    def universe(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The positions and labels of the investable assets, which seldom change."""
+        if self._universe[0] != self._spells[row]:
+            columns = self.investable[row].nonzero()[0]
+            self._universe = self._spells[row], columns, self.labels[columns]
+        return self._universe[1:]
 
     def array(self, name: str) -> np.ndarray:
         """The whole of a two-dimensional variable."""
@@ -73,7 +83,7 @@ class Snapshot:
     """
 
     def __init__(self, history: History, row: int, held: np.ndarray) -> None:
-        columns = history.investable[row].nonzero()[0]
+        columns, assets = history.universe(row)
 
         def read(name: str, days: int | None = None) -> Any:
             match name:
@@ -98,7 +108,7 @@ class Snapshot:
             return pd.DataFrame(values, dates, labels.take(chosen), copy=False)
 
         self._read = read
-        self.assets = history.labels[columns]
+        self.assets = assets.copy()
         self.periods_per_year = history.periods_per_year
 
     date = cached_property(lambda self: self._read("date"))

@@ -18,6 +18,7 @@ from riskframe.backtesting.inputs import (
     check_range,
     dated_returns,
     on_dates,
+    spacing,
 )
 from riskframe.backtesting.ledger import Ledger, keep_ledger
 from riskframe.backtesting.orders import Decider
@@ -42,7 +43,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_range("lag", self.lag, 0, hint="A trade cannot come before its decision.")
-        check_range("confidence", self.confidence, 0.6, 0.9999)
+        check_range("confidence", self.confidence, 0.9, 0.9999)
         if self.rebalance is not None:
             self.rebalance = as_calendar(self.rebalance)
         if self.start is not None:
@@ -86,8 +87,14 @@ class Plan:
         dates = pd.DatetimeIndex(model.get_index("date"))
         self._schedule(strategy, dates, 0, self._calendar(strategy))
         given = self.settings.benchmark_returns
-        if given is not None and np.isnan(on_dates(given, dates)).all():
-            raise DataError("benchmark_returns shares no dates with the model.")
+        if given is not None:
+            if np.isnan(on_dates(given, dates)).all():
+                raise DataError("benchmark_returns shares no dates with the model.")
+            if (apart := spacing(given, dates)) > 1:
+                raise DataError(
+                    f"benchmark_returns has one return for about every {apart:g} of the model's "
+                    "dates, so the two cannot be compared. Give it at the model's frequency."
+                )
         if self.benchmark:
             self.benchmark.check(model)
 
@@ -119,7 +126,9 @@ class Plan:
         )
         ledger = benchmark._ledger(history, index, calendar, first, None)
         returns, weights = np.full(len(history.dates), np.nan), None
-        returns[ledger.rows] = ledger.returns
+        # A benchmark that has not listed yet, or has left, has no return.
+        invested = np.append(False, ledger.weights[:-1].any(axis=1))
+        returns[ledger.rows] = np.where(invested, ledger.returns, np.nan)
         if self.constraints.max_tracking_error:
             weights = np.zeros(history.covered.shape)
             weights[ledger.rows] = ledger.weights

@@ -89,7 +89,8 @@ def prepare(
     benchmark = None
     if settings.benchmark is not None:
         same = {"lag": settings.lag, "start": settings.start, "end": settings.end}
-        same["delisting_return"] = costs.delisting_return
+        for name in ("delisting_return", "cash_rate", "cash_returns"):
+            same[name] = getattr(costs, name)
         try:
             benchmark = prepare(settings.benchmark, same, registry, folder)
         except OptionError as error:

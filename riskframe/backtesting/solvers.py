@@ -9,7 +9,9 @@ from scipy import sparse
 
 from riskframe.errors import SolverError
 
-SOLVED = {"PIQP_SOLVED", "Solved"}
+#: Clarabel is told what counts as almost solved, which is the looser of the tolerances.
+SOLVED = {"PIQP_SOLVED", "Solved", "AlmostSolved"}
+TOLERANCES = (1e-8, 1e-7)
 INFEASIBLE = {"PIQP_PRIMAL_INFEASIBLE", "PrimalInfeasible", "AlmostPrimalInfeasible"}
 
 
@@ -33,13 +35,11 @@ class Program:
         """The solution, or None if there is provably none. Any other failure raises.
 
         PIQP is the faster. Clarabel also takes cones, and gives a second opinion. It can stall
-        just short of a tight tolerance, so looser ones follow.
+        just short of a tight tolerance, so a looser one follows.
         """
         statuses = []
-        attempts: list[Callable] = [
-            partial(self._clarabel, tolerance) for tolerance in (1e-9, 1e-8, 1e-7)
-        ]
-        for attempt in attempts if self.cones else [self._piqp, attempts[1]]:
+        attempts: list[Callable] = [partial(self._clarabel, tolerance) for tolerance in TOLERANCES]
+        for attempt in attempts if self.cones else [self._piqp, attempts[0]]:
             status, solution = attempt()
             if status in SOLVED:
                 return solution
@@ -93,6 +93,8 @@ class Program:
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.direct_solve_method = False, "qdldl"
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
+        settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = TOLERANCES[-1]
+        settings.reduced_tol_feas = TOLERANCES[-1]
         solution = clarabel.DefaultSolver(
             _diagonal(self.curvature).tocsc(),
             self.slope,

@@ -152,7 +152,7 @@ def calendar_returns(result: xr.Dataset) -> pd.DataFrame:
 
 
 def events(result: xr.Dataset) -> pd.DataFrame:
-    """Delistings of held assets, trades on which a constraint gave way, and ruin."""
+    """Delistings of held assets, large orders that lapsed, constraints that gave way, and ruin."""
     columns = ["date", "event", "asset", "weight"]
     table = pd.DataFrame(json.loads(result.attrs["events"]), columns=columns)
     return table.assign(date=pd.to_datetime(table["date"]))

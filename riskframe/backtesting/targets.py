@@ -24,6 +24,9 @@ from riskframe.errors import DataError, SolverError, listed
 if TYPE_CHECKING:
     from riskframe.risk.form import FactorForm
 
+#: An order for this share of the portfolio is recorded as an event if it lapses.
+LARGE_ORDER = 0.01
+
 
 class _Infeasible(Exception):
     """Carries a problem that has no solution."""
@@ -63,19 +66,17 @@ class Planner:
         #: Where a constraint had to give way, as the ledger records events.
         self.events: list[tuple[int, str, str, float]] = []
         self._scale, self._invested = 1.0, False
+        self._open = self.broker.tradable.all(axis=1).tolist()
 
-    def target(
-        self, order: Order, row: int, held: np.ndarray, tradable: np.ndarray
-    ) -> tuple[np.ndarray, float]:
+    def target(self, order: Order, row: int, held: np.ndarray) -> tuple[np.ndarray, float]:
         """The weights to trade to, and the size of the orders that cannot be filled."""
-        wish, stays = order.values, order.unseen | ~tradable
-        if order.objective is None:
-            if not np.count_nonzero(stays):
-                if not self._active:
-                    return wish, 0.0
-            elif not self._active:
-                return _funded(wish, stays, held), _unfilled(order, wish, held, tradable)
-        history, mandate = self.history, self.mandate
+        plain = order.objective is None and not self._active
+        if plain and self._open[order.row] and self._open[row]:
+            return order.values, 0.0
+        history, mandate, tradable = self.history, self.mandate, self.broker.tradable[row]
+        stays = order.unseen | ~tradable
+        if plain:
+            return _funded(order.values, stays, held), self._lapse(order, row, held)
         measured = order.objective or self.constraints.use_model or self.factor_neutral
         form = history.forecast(order.row) if measured else None
         staying = np.where(tradable, held.clip(mandate.lower, mandate.upper) * (held != 0), held)
@@ -92,8 +93,7 @@ class Planner:
             if attempt.gradual:
                 self.events.append((row, "slowed by max_turnover", "", wish.sum()))
             if attempt.fixed is fixed:
-                unfilled = _unfilled(order, order.values, held, tradable)
-                return wish, 0.0 if order.objective else unfilled
+                return wish, 0.0 if order.objective else self._lapse(order, row, held)
             target = _funded(wish, ~tradable, held)
             if (unfilled := float(np.abs(wish - held) @ ~tradable)) > 1e-9:
                 self.events.append((row, "constraints unmet in a halt", "", unfilled))
@@ -103,6 +103,19 @@ class Planner:
             f"{self._on(trade)} has no portfolio of its {np.count_nonzero(trade.open)} assets "
             f"that meets these together: {'; '.join(conflict.conflict())}."
         )
+
+    def _lapse(self, order: Order, row: int, held: np.ndarray) -> float:
+        """The size of the orders for assets that cannot be traded. Large ones become events."""
+        blocked = (~(self.broker.tradable[row] | order.unseen)).nonzero()[0]
+        lapsed = (order.values - held)[blocked]
+        total = float(np.add.reduce(np.abs(lapsed)))
+        if total >= LARGE_ORDER:
+            self.events += [
+                (row, "order lapsed", self.history.labels[asset], weight)
+                for asset, weight in zip(blocked.tolist(), lapsed.tolist(), strict=True)
+                if abs(weight) >= LARGE_ORDER
+            ]
+        return total
 
     def _attempts(self, trade: _Trade, stays: np.ndarray) -> Iterator[_Trade]:
         """The trade, then easier ones that set aside obstacles which are not the user's doing.
@@ -264,14 +277,9 @@ class Planner:
 def _funded(wish: np.ndarray, stays: np.ndarray, held: np.ndarray) -> np.ndarray:
     """The wish, but for holdings that stay. The longs shrink if those would need borrowed cash."""
     target = np.where(stays, held, wish)
-    excess = np.add.reduce(target) - max(np.add.reduce(wish), 1)
-    if excess > 1e-14:
+    total = np.add.reduce(target)
+    if total > 1 + 1e-14 and (excess := total - max(np.add.reduce(wish), 1)) > 1e-14:
         longs = np.maximum(wish, 0)
         longs[stays] = 0
         target -= longs * (excess / max(np.add.reduce(longs), excess))
     return target
-
-
-def _unfilled(order: Order, wish: np.ndarray, held: np.ndarray, tradable: np.ndarray) -> float:
-    blocked = ~(tradable | order.unseen)
-    return float(np.add.reduce(np.abs(wish[blocked] - held[blocked])))

@@ -114,7 +114,7 @@ def test_constraints_hold_as_traded_for_any_strategy(strategy):
     assert weights.abs().sum(axis=1).max() <= 1.1 + 1e-6
     assert (weights @ MEMBERS[0]).max() <= 0.3 + 1e-6
     assert result["turnover"][2:].max() <= limits["max_turnover"] + 1e-6
-    assert set(events(result)["event"]) <= {"delisted"}
+    assert set(events(result)["event"]) <= {"delisted", "order lapsed"}
 
 
 def test_tracking_error_limits_a_plain_function():

@@ -61,7 +61,9 @@ def test_a_case_worked_by_hand_with_costs_a_halt_and_a_delisting():
     assert result["unfilled"].sel(date=DATES[102]) == pytest.approx(0.5 / 0.94 - 0.1)
     assert result["costs"].sel(date=DATES[112]) == 0
     assert events(result)[["date", "event", "asset"]].values.tolist() == [
-        [DATES[112], "delisted", "C"]
+        [DATES[102], "order lapsed", "B"],
+        [DATES[102], "order lapsed", "C"],
+        [DATES[112], "delisted", "C"],
     ]
 
 

@@ -94,6 +94,58 @@ def test_a_benchmark_may_be_weights_or_returns():
     assert_allclose(itself["benchmark_returns"], itself["returns"])
 
 
+def test_a_benchmark_has_no_return_before_it_lists_or_after_it_leaves():
+    model = ragged_model()
+    late, early = (
+        rf.backtest(model, "equal_weight", benchmark={name: 1})["benchmark_returns"].to_series()
+        for name in ("A000", "A001")
+    )
+    listed = model["returns"].sel(asset="A000").to_series().first_valid_index()
+    assert late[:listed].iloc[2:].isna().all()
+    assert late.iloc[-20:].notna().all()
+    assert early.iloc[:100].notna().all()
+    assert early.iloc[-20:].isna().all()
+
+
+def test_a_benchmarks_cash_earns_as_the_strategys_does():
+    result = rf.backtest(complete_model(), {"A003": 0.6}, benchmark={"A003": 0.6}, cash_rate=0.05)
+    assert_allclose(result["benchmark_returns"][2:], result["returns"][2:])
+
+
+def test_a_hole_in_a_given_series_is_not_filled_with_zeros():
+    model = complete_model()
+    whole = model["returns"].mean("asset").to_series()
+    hole, holiday = whole.index[120:180], whole.index[200]
+    series = whole.drop([*hole, holiday])
+    result = rf.backtest(model, "equal_weight", rebalance="daily", benchmark=series)
+    assert result["benchmark_returns"].sel(date=hole).isnull().all()
+    assert result["benchmark_returns"].sel(date=holiday) == 0
+    assert backtesting.summary(result)["beta"].item() == pytest.approx(1, abs=1e-3)
+    with pytest.raises(rf.DataError, match=f"cash_returns does not reach {hole[0]:%Y-%m-%d}"):
+        rf.backtest(model, "equal_weight", cash_returns=series * 0 + 1e-4)
+
+
+def test_a_monthly_series_can_pay_interest_but_cannot_be_a_daily_benchmark():
+    model = complete_model()
+    monthly = (1 + model["returns"].mean("asset").to_series()).resample("ME").prod() - 1
+    with pytest.raises(rf.DataError, match="at the model's frequency"):
+        rf.backtest(model, "equal_weight", benchmark=monthly)
+    result = rf.backtest(model, "equal_weight", cash_returns=monthly * 0 + 0.002)
+    assert result["cash_returns"].sel(date="2015-07").sum() == pytest.approx(0.002)
+
+
+def test_a_confidence_that_the_tails_cannot_serve_is_refused_before_the_run():
+    with pytest.raises(rf.OptionError, match=r"confidence must be from 0\.9"):
+        backtesting.prepare("equal_weight", {"confidence": 0.8})
+
+
+def test_weights_may_be_labelled_by_numbers():
+    model = complete_model().assign_coords(asset=np.arange(30).astype(str).astype(object))
+    weights = pd.Series([0.4, 0.6], pd.Index([7, 3], dtype=object))
+    result = rf.backtest(model, lambda past: weights)
+    assert_allclose(result["weights"][1].sel(asset=["7", "3"]), weights)
+
+
 def test_side_by_side_on_common_dates_counts_the_trials(result):
     results = {
         "table": result,
