@@ -5,6 +5,8 @@ matrix is only reduced to a tridiagonal T. The pivots of T − λI then tell how
 exceed λ, which is all that Eq. 15 asks, and give the eigenvectors of the few that count.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -20,8 +22,8 @@ def counted_components(
     reduced = [lapack.ssytrd(matrix.T, lower=True) for matrix in matrices]
     diagonal, beside = (np.array([one[part] for one in reduced]).T.copy() for part in (1, 2))
     size, squares = len(diagonal), beside**2 + 1e-30
-    above = [_above(diagonal, squares, np.ascontiguousarray(level)) for level in baselines.T]
-    counts = (np.array(above) > np.arange(size)[:, None]).sum(axis=0)
+    above = _above(diagonal, squares, baselines.T.copy())
+    counts = (above > np.arange(size)[:, None]).sum(axis=0)
     owner, rank = np.nonzero(np.arange(size) < counts[:, None])
     diagonal, beside, squares = (part.take(owner, axis=1) for part in (diagonal, beside, squares))
     values = _bisect(diagonal, squares, rank)
@@ -34,18 +36,22 @@ def counted_components(
     return counts, np.bincount(owner, values, len(matrices)), vectors.mT
 
 
-def _pivots(diagonal: np.ndarray, squares: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """pᵢ = dᵢ − λ − eᵢ² / pᵢ₊₁, with one matrix and one λ in each column."""
-    pivots = diagonal - levels
-    with np.errstate(divide="ignore", over="ignore"):
-        for row in reversed(range(len(squares))):
-            pivots[row] -= squares[row] / pivots[row + 1]
-    return pivots
+def _pivots(diagonal: np.ndarray, squares: np.ndarray, levels: np.ndarray) -> Iterator[np.ndarray]:
+    """pᵢ = dᵢ − λ − eᵢ² / pᵢ₊₁, from the last up. Each column has one matrix and its λ."""
+    pivot = diagonal[-1] - levels
+    yield pivot
+    for entry, square in zip(diagonal[-2::-1], squares[::-1], strict=True):
+        pivot = entry - levels - square / pivot
+        yield pivot
 
 
 def _above(diagonal: np.ndarray, squares: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """How many eigenvalues exceed each level, by Sylvester's law of inertia."""
-    return (_pivots(diagonal, squares, levels) >= 0).sum(axis=0, dtype=np.int16)
+    above = np.zeros(levels.shape, np.int16)
+    with np.errstate(divide="ignore", over="ignore"):
+        for pivot in _pivots(diagonal, squares, levels):
+            above += pivot >= 0
+    return above
 
 
 def _bisect(diagonal: np.ndarray, squares: np.ndarray, rank: np.ndarray) -> np.ndarray:
@@ -60,6 +66,10 @@ def _bisect(diagonal: np.ndarray, squares: np.ndarray, rank: np.ndarray) -> np.n
 
 def _vectors(diagonal: np.ndarray, beside: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Unit eigenvectors of T, from xᵢ₊₁ = −eᵢ xᵢ / pᵢ₊₁."""
-    ratios = -beside / _pivots(diagonal, beside**2 + 1e-30, values)[1:]
-    vectors = np.vstack([np.ones(len(values)), ratios]).cumprod(axis=0)
-    return vectors / np.linalg.norm(vectors, axis=0)
+    with np.errstate(divide="ignore", over="ignore"):
+        pivots = list(_pivots(diagonal, beside**2 + 1e-30, values))[::-1]
+    vectors = np.ones(diagonal.shape)
+    for row, entry in enumerate(beside):
+        vectors[row + 1] = -entry * vectors[row] / pivots[row + 1]
+    vectors /= np.sqrt(np.einsum("rc,rc->c", vectors, vectors))
+    return vectors

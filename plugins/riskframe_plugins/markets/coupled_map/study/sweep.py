@@ -21,8 +21,9 @@ from riskframe_plugins.markets.coupled_map.study.components import counted_compo
 if TYPE_CHECKING:
     import xarray as xr
 
-#: The maps that one task steps together: few enough for their state to stay in the cache.
-_MAPS = 36_000
+#: The maps that are stepped together, few enough for their paths to stay in the cache, and those
+#: in a task, whose matrices are decomposed together.
+_MAPS, _TASK_MAPS = 25_000, 75_000
 
 
 def sweep(
@@ -39,7 +40,7 @@ def sweep(
 
     tasks = []
     for nullity in clusters:
-        step = max(1, _MAPS * 251 // (max(days, 251) * nullity * size * (len(couplings) + 1)))
+        step = _runs_within(_TASK_MAPS, nullity * size, couplings, days)
         tasks += [(nullity, range(runs)[start : start + step]) for start in range(0, runs, step)]
     task = partial(_runs, couplings, size, days, seed)
     results = np.concatenate(list(rf.run_tasks(task, tasks, workers, count=len(tasks))))
@@ -64,6 +65,26 @@ def sweep(
     return xr.Dataset(variables, attrs={"runs": runs, "days": days, "cluster_size": size})
 
 
+def _runs_within(maps: int, assets: int, couplings: list[float], days: int) -> int:
+    """How many runs take the room of so many maps over a year."""
+    return max(1, maps * 251 // (max(days, 251) * assets * (len(couplings) + 1)))
+
+
+def _covariances(
+    clusters: int, size: int, couplings: list[float], days: int, streams: list
+) -> np.ndarray:
+    """(run, coupling, asset, asset): the covariances of the returns, scaled to a trace of 1."""
+    # Single precision is ample for statistics of chaotic paths, and twice as fast.
+    basis = null_space(clusters, size, True, streams).astype(np.float32)
+    schedule = np.broadcast_to(couplings, (days, len(couplings)))
+    returns = Network(basis, DELTA, GAMMA * R0).run(schedule, streams)
+    sums = returns.sum(axis=2, keepdims=True)
+    matrices = returns.mT @ returns
+    matrices -= sums.mT * (sums / days)
+    matrices /= np.trace(matrices, axis1=-2, axis2=-1)[..., None, None]
+    return matrices
+
+
 def _runs(
     couplings: list[float], size: int, days: int, seed: int, task: tuple[int, range]
 ) -> np.ndarray:
@@ -74,13 +95,11 @@ def _runs(
     streams = generators(
         seed, range(numbers.start + (clusters << 32), numbers.stop + (clusters << 32))
     )
-    # Single precision is ample for statistics of chaotic paths, and twice as fast.
-    basis = null_space(clusters, size, True, streams).astype(np.float32)
-    schedule = np.broadcast_to([0, *couplings], (days, len(couplings) + 1))
-    returns = Network(basis, DELTA, GAMMA * R0).run(schedule, streams)
-    sums = np.ones((1, days), np.float32) @ returns
-    matrices = returns.mT @ returns - sums.mT * (sums / days)
-    matrices /= np.trace(matrices, axis1=-2, axis2=-1)[..., None, None]
+    step = _runs_within(_MAPS, clusters * size, couplings, days)
+    groups = (streams[start : start + step] for start in range(0, len(streams), step))
+    matrices = np.concatenate(
+        [_covariances(clusters, size, [0, *couplings], days, group) for group in groups]
+    )
     baselines = np.repeat(np.linalg.eigvalsh(matrices[:, 0])[:, ::-1], len(couplings), axis=0)
     coupled = matrices[:, 1:].reshape(-1, *matrices.shape[2:])
     # With fewer days than assets, the last eigenvalues are rounding error on both sides.
