@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from riskframe.data.positions import TOTAL
 from riskframe.data.tables.keyed import Keyed, Listing
+from riskframe.data.tables.numbers import NULL_CODES
 from riskframe.data.tables.words import best, pick
 from riskframe.errors import DataError, listed
 
@@ -62,6 +64,9 @@ def exposures(listing: Listing, columns: list[str] | None) -> pd.DataFrame:
         )
     if frame.columns.has_duplicates:
         raise DataError(f"{frame.columns[frame.columns.duplicated()][0]!r} names two exposures.")
+    frame = frame.mask(frame.isin(NULL_CODES))
+    if TOTAL.fullmatch(assets[-1]) and np.allclose(2 * frame.iloc[-1], frame.sum(), atol=0.02):
+        return frame.iloc[:-1]
     return frame
 
 

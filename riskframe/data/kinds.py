@@ -1,5 +1,7 @@
 """Telling prices, returns and percent returns apart by how they behave."""
 
+import re
+
 import numpy as np
 
 from riskframe.data.calendar import infer_periods_per_year
@@ -29,7 +31,9 @@ def kind_of(table: Table, stated: str | None) -> str:
                 f"These look like prices, not returns: {listed(names[high])}. {_CHOICES}"
             )
         return stated
-    if "log" in table.field_name.lower():
+    if re.search(r"(?<![a-z])(?:log|ln(?![a-z]))", table.field_name.lower()):
+        if high.any():
+            raise DataError(f"{table.field_name!r} looks like log prices. Give the prices.")
         return "log"
     are_returns = table.percent or flipping.sum() > 0.05 * present.sum()
     strays = flipping & (level < 0.2) & ((np.abs(sample) > 0).sum(axis=0) > 20)
@@ -38,9 +42,10 @@ def kind_of(table: Table, stated: str | None) -> str:
             f"{listed(names[high], 4)} look like prices, but {listed(names[~high], 4)} look like "
             'returns. Choose with assets=[...] or column, or set values="prices".'
         )
-    if table.percent:
-        return "percent"
     if are_returns or named in ("return", "total return"):
+        _check_not_cumulative(table)
+        if table.percent:
+            return "percent"
         return _unit(table, sample[:, flipping] if flipping.any() else sample)
     _check_prices(sample[:, present], level[present])
     return "prices"
@@ -54,7 +59,7 @@ def check_not_bars(table: Table) -> None:
     if not 3 <= len(table.assets) <= 16:
         return
     values = table.values[-250:]
-    tickers = all(
+    tickers = not set("ohlc") <= set(map(str.lower, table.assets)) and all(
         n.isascii() and (n.isupper() or len(n) < 3 or n[-1].isdigit()) for n in table.assets
     )
     for centre in values.T[:, :, None]:
@@ -120,8 +125,26 @@ def _unit(table: Table, sample: np.ndarray) -> str:
     )
 
 
+def _check_not_cumulative(table: Table) -> None:
+    """Refuse running totals, which are far larger than their steps. Cash rates are small."""
+    recent = table.values[-128:]
+    if len(recent) < 20:
+        return
+    level, step = _median(np.abs(recent)), _median(np.abs(np.diff(recent, axis=0)))
+    if ((level > 0.02) & (step < 0.4 * level)).sum() > (level >= 0).sum() / 2:
+        raise DataError(
+            "The numbers change little from row to row, as prices, yields or cumulative returns "
+            f"do. Give prices, or each period's own return. {_CHOICES}"
+        )
+
+
 def _check_prices(sample: np.ndarray, level: np.ndarray) -> None:
-    """Positive numbers may also be rates, a few gains, or 1 plus the return."""
+    """Positive numbers may also be rates, running totals, a few gains, or 1 plus the return."""
+    if len(sample) >= 20 and (not sample[0].any() or np.median((sample < 0).mean(axis=0)) > 0.05):
+        raise DataError(
+            "The numbers start at zero or are often negative, as cumulative returns are. "
+            f"Give prices, or each period's own return. {_CHOICES}"
+        )
     if level.max() < 0.1:
         raise DataError(f"The numbers are small and positive: prices or returns. {_CHOICES}")
     if len(sample) >= 10 and (np.abs(level - 1) < 0.03).all():

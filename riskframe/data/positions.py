@@ -10,14 +10,14 @@ import pandas as pd
 from riskframe.data.tables.keyed import Listing
 from riskframe.data.tables.numbers import currencies, signed
 from riskframe.data.tables.table import Table
-from riskframe.data.tables.words import best, plain, role
+from riskframe.data.tables.words import CURRENCY_CODES, best, plain, role, side_column
 from riskframe.errors import DataError, OptionError, listed
 
 #: The roles that a position can be read from, best first.
 HELD = ("weight", "money", "value")
 #: Numbers whose sizes sum to no more than this are weights as they stand.
 MOST_LEVERAGE = 10.0
-_TOTAL = re.compile(
+TOTAL = re.compile(
     r"(grand |portfolio |sub-?)?(totals?|totale|sum|summe|gesamt|合计|合計)\b.*", re.I
 )
 _CASH = re.compile(r"Cash|cash|(?i:\$cash|[a-z]{3} cash|cash[ _&(].*)")
@@ -48,15 +48,16 @@ def holdings(listing: Listing, sizing: Sizing) -> pd.Series:
             "Add a column of weights or market values."
         )
     column = listing.only(numeric=True)
-    rows, *sides = listing.read([column, *best(listing.names, ("side",))[:1]], [column])
+    rows, *sides = listing.read([column, *side_column(listing.names, listing.columns)], [column])
     names = np.array(rows.assets, object)
     amounts, percent = rows.numbers()
     if sides:
         amounts = signed(amounts, sides[0].cells)
     if len(signs := currencies(rows.cells)) > 1:
         raise DataError(f"The sizes are in several currencies: {listed(signs)}. Convert them.")
+    title = "Amount" if signs and role(rows.title) == "value" else rows.title
     lines, kept = rows.lines, np.ones(len(names), bool)
-    for at in np.flatnonzero([not name or bool(_TOTAL.fullmatch(name)) for name in names]):
+    for at in np.flatnonzero([not name or bool(TOTAL.fullmatch(name)) for name in names]):
         # SUM and TotalEnergies are assets, so the number must also be the sum of the others.
         is_sum = np.isclose(2 * amounts[at], np.nansum(amounts[kept]), rtol=0.003)
         kept[at] = not (names[at] in ("Total", "total") or (is_sum and kept.sum() > 2))
@@ -73,11 +74,24 @@ def holdings(listing: Listing, sizing: Sizing) -> pd.Series:
             "Keep one row, or set lots=True to add them up."
         )
     held = held.groupby(level=0, sort=False).sum() if sizing.lots else held
-    kind, divisor = _divisors(held.to_numpy()[None], rows.title, percent, sizing)
+    kind, divisor = _divisors(held.to_numpy()[None], title, percent, sizing)
+    if kind == "money" and not sizing.values:
+        _check_one_currency(listing, rows.title)
     weights = held[[not _CASH.fullmatch(name) for name in held.index]] / divisor[0]
     if kind == "money":
         weights.attrs["capital"] = float(divisor[0])
     return weights
+
+
+def _check_one_currency(listing: Listing, title: str) -> None:
+    """Refuse to add up money whose rows name several currencies, unless its header names one."""
+    for at in best(listing.names, ("currency",)):
+        found = sorted(set(listing.read([at], [])[0].texts()) - {""})
+        if len(found) > 1 and not re.search(rf"{CURRENCY_CODES}|[$€£¥]|base", title, re.I):
+            raise DataError(
+                f"The holdings are in several currencies: {listed(found)}. Convert them, or set "
+                f'values="money" if {title!r} is in one currency already.'
+            )
 
 
 def target_weights(table: Table, sizing: Sizing) -> pd.DataFrame:
@@ -89,7 +103,7 @@ def target_weights(table: Table, sizing: Sizing) -> pd.DataFrame:
         row, column = np.argwhere(np.isinf(table.values))[0]
         raise DataError(f"{table.assets[column]} has an infinite weight on {table.dates[row]}.")
     frame = replace(table, values=np.where(np.isnan(table.values), 0, table.values)).frame()
-    for name in filter(_TOTAL.fullmatch, table.assets):
+    for name in filter(TOTAL.fullmatch, table.assets):
         if np.allclose(2 * frame[name], frame.sum(axis=1), rtol=0.005):
             del frame[name]
     kind, divisors = _divisors(frame.to_numpy(), table.field_name, table.percent, sizing)
@@ -106,7 +120,7 @@ def _divisors(
     stated = "weights" if percent else sizing.values or ("money" if sizing.capital else None)
     kind = stated or _kind(amounts, net[gross > 0], gross[gross > 0], title)
     if kind != "money" or sizing.capital:
-        divisor = {"weights": 1, "percent": 100, "money": sizing.capital}[kind]
+        divisor = {"weights": 1, "percent": 100, "bps": 10_000, "money": sizing.capital}[kind]
         return kind, np.full(len(net), divisor, float)
     if (net * MOST_LEVERAGE < gross).any():
         raise DataError(
@@ -120,6 +134,10 @@ def _kind(amounts: np.ndarray, net: np.ndarray, gross: np.ndarray, title: str) -
     """Weights, percent or money, by the column's name and the sums of the rows that hold any."""
     if role(title) == "money":
         return "money"
+    if role(title) in ("shares", "price", "close", "adjusted"):
+        raise DataError(f"{title!r} is not the size of a position. Give weights or market values.")
+    if re.search(r"(?<![a-z])(bps?|basis.points)\b", title, re.I):
+        return "bps"
     if not len(net):
         return "weights"
     size, total = float(np.median(gross)), float(np.median(net))
@@ -132,6 +150,11 @@ def _kind(amounts: np.ndarray, net: np.ndarray, gross: np.ndarray, title: str) -
         return "weights"
     elif abs(total - 100) <= (5 if role(title) == "weight" else 0.5) and gross.min() > 2:
         return "percent"
+    elif plain(title) == "position" and not (amounts % 1).any():
+        raise DataError(
+            f"{title!r} holds whole numbers, which may count shares. Give weights or market "
+            'values, or set values="money" if these are money.'
+        )
     elif size > 100 * MOST_LEVERAGE or plain(title) == "value":
         return "money"
     raise DataError(

@@ -8,14 +8,12 @@ import xarray as xr
 
 from riskframe.data.kinds import check_not_bars, kind_of
 from riskframe.data.panel import as_returns
+from riskframe.data.tables.adjustments import CRSP_CODES
+from riskframe.data.tables.numbers import NULL_CODES
 from riskframe.data.tables.reading import Reading
 from riskframe.data.tables.table import Table, all_missing, finding
-from riskframe.data.tables.words import plain, role
+from riskframe.data.tables.words import plain
 from riskframe.errors import DataError
-
-#: Ken French's and other vendors' codes for a missing number, and CRSP's for a missing return.
-NULL_CODES = (-99.99, -999.0, -9999.0)
-CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
 
 
 def to_returns(table: Table, reading: Reading) -> xr.DataArray:
@@ -25,7 +23,11 @@ def to_returns(table: Table, reading: Reading) -> xr.DataArray:
         raise DataError("Every number is missing.")
     if not (table.field_name or reading.layout or reading.assets):
         check_not_bars(table)
-    if plain(table.field_name) in ("prc", "dlyprc"):  # CRSP's minus marks a midpoint of quotes
+    if plain(table.field_name) in (
+        "prc",
+        "dlyprc",
+        "mthprc",
+    ):  # CRSP's minus marks a midpoint of quotes
         table = replace(table, values=np.abs(table.values))
     match kind_of(table, reading.values):
         case "prices":
@@ -53,7 +55,7 @@ def without_codes(table: Table) -> Table:
     lowest, highest = table.lowest, np.fmax.reduce(table.values, None)
     if np.isinf(lowest) or np.isinf(highest):
         table = table.without(np.isinf(table.values), "infinite value")
-    crsp = role(table.field_name) == "total return"
+    crsp = plain(table.field_name) in ("ret", "dlyret", "mthret")
     codes = np.array(NULL_CODES + CRSP_CODES * crsp) / (100 if table.percent else 1)
     if lowest <= codes.max() * (1 - 1e-6):
         flags = np.isin(table.values.astype(np.float32), codes.astype(np.float32))

@@ -44,7 +44,8 @@ def leaderboard(
     if scores.sizes["date"] < 2:
         raise DataError(
             "There are fewer than two dates on which every entry has a forecast for a common "
-            "asset. Use longer data, or shorter windows."
+            "asset. Use longer data, or shorter windows: an estimator waits for 252 dates unless "
+            "it is given as rf.Baseline(estimator, window=60)."
         )
     names = scores.get_index("model")
     table = pd.DataFrame([_row(scores.sel(model=name), level) for name in names], names)

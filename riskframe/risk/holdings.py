@@ -30,11 +30,12 @@ class Book:
 
 
 def as_weights(weights: Any, model: xr.Dataset, what: str = "weights") -> pd.Series:
-    """Weights by asset from a Series, dict, DataArray, file or array in the model's order.
+    """Weights by asset from a Series, dict, DataArray, table, file or array in the model's order.
 
     Repeated assets are added up, and nothing is rescaled.
     """
-    if isinstance(weights, str | PathLike):
+    named = {str(name).lower() for name in getattr(weights, "columns", ())}
+    if isinstance(weights, str | PathLike) or named & {"asset", "ticker", "symbol"}:
         from riskframe.data.loading import load_holdings
 
         weights = load_holdings(weights)
@@ -43,12 +44,13 @@ def as_weights(weights: Any, model: xr.Dataset, what: str = "weights") -> pd.Ser
     if isinstance(weights, pd.DataFrame) and 1 in weights.shape:
         weights = weights.iloc[:, 0] if weights.shape[1] == 1 else weights.iloc[0]
     if not isinstance(weights, Mapping | pd.Series):
-        if np.shape(weights) != (model.sizes["asset"],):
+        weights = np.asarray(weights, dtype=object)
+        if weights.shape != (model.sizes["asset"],):
             raise DataError(
                 f"The {what} must be a Series or dict by asset, or one number for each of the "
-                f"model's {model.sizes['asset']} assets. They have the shape {np.shape(weights)}."
+                f"model's {model.sizes['asset']} assets. They have the shape {weights.shape}."
             )
-        weights = pd.Series(np.asarray(weights), model.get_index("asset"))
+        weights = pd.Series(weights, model.get_index("asset"))
     given = pd.Series(weights)
     numbers = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
     if not len(numbers):

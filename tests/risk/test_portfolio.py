@@ -18,6 +18,13 @@ def volatility(model, weights, date=None):
     return np.sqrt(weights @ rf.covariance(model, date, weights.index).values @ weights)
 
 
+def test_weights_may_be_a_table_with_a_column_of_assets(model):
+    table = HELD.rename_axis("ticker").reset_index(name="weight")
+    assert rf.portfolio_risk(model, table).volatility == pytest.approx(volatility(model, HELD))
+    with pytest.raises(rf.DataError, match="shape"):
+        rf.portfolio_risk(model, [[1, 2], [3]])
+
+
 def test_volatility_is_that_of_the_covariance(model):
     risk = rf.portfolio_risk(model, HELD)
     assert risk.volatility == pytest.approx(volatility(model, HELD))

@@ -79,10 +79,7 @@ class Csv(FileSource):
             data = re.sub(rb"\r+\n|\r", b"\n", data)
         enough = max(_end_of_line(data, 12), data.rfind(b"\n", 0, 2**17) + 1)  # of very long rows
         size = _end_of_line(data, HEAD_ROWS)
-        lines = _decode(data[: size if size < 2**17 else min(size, enough)], "utf-8")
-        lines = lines.removeprefix("\ufeff")
-        if lines[:200].count("\0") > len(lines[:200]) / 5:
-            raise rf.DataError('It is not text. If it is UTF-16, set encoding="utf-16".')
+        lines = _decode(data[: size if size < 2**17 else min(size, enough)], "utf-8-sig")
         separator = self.separator or _separator(lines.split("\n"))
         if f'{separator} "' in lines:
             data = bytes(data).replace(f'{separator} "'.encode(), f'{separator}"'.encode())
@@ -106,8 +103,8 @@ def _decode(data: bytes, encoding: str) -> str:
         raise rf.OptionError(f"There is no encoding {encoding!r}.") from None
     except UnicodeError:
         raise rf.DataError(
-            f'It is not {encoding} text. If it is text, set encoding: Excel writes "cp1252" or '
-            '"utf-16".'
+            f"It is not {encoding.removesuffix('-sig')} text. If it is text, set encoding: "
+            'Excel writes "cp1252" or "utf-16".'
         ) from None
 
 
@@ -132,8 +129,10 @@ class _Text:
             return self._with_fields(frame, start)
         except pl.exceptions.PolarsError as error:
             reason = str(error).splitlines()[0]
-            hint = "Set encoding." if "utf" in reason.lower() else "Is a quote left open?"
-            raise rf.DataError(f"It is not whole delimited text: {reason:.200}. {hint}") from None
+            raise rf.DataError(
+                f"It is not whole delimited text: {reason:.200}. Close any quote that is left "
+                "open, or set encoding."
+            ) from None
 
     def _read(self, start: int, labels: Sequence[int], numbers: Sequence[int]) -> pl.DataFrame:
         import polars as pl

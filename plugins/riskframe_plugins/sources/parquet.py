@@ -19,7 +19,6 @@ class Parquet(FileSource):
         import polars as pl
 
         try:
-            frame = pl.read_parquet(file, glob=False)
+            return pl.read_parquet(file, glob=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise rf.DataError(f"It is not a whole Parquet file: {error}") from None
-        return frame

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from riskframe.data.panel import check_size
+from riskframe.data.tables.adjustments import adjusted
 from riskframe.data.tables.dates import distinct, is_date, read_dates
 from riskframe.data.tables.grid import Grid, as_grid
-from riskframe.data.tables.layout import Layout, find_layout
+from riskframe.data.tables.layout import Layout, find_layout, side_by_side
 from riskframe.data.tables.numbers import is_null, is_number, read_numbers, signed
 from riskframe.data.tables.reading import Reading
-from riskframe.data.tables.table import Finding, Table, blank, fill, finding
-from riskframe.data.tables.words import best, label
+from riskframe.data.tables.table import Finding, Table, blank, combine, fill, finding
+from riskframe.data.tables.words import label
 from riskframe.errors import DataError, listed
 
 
@@ -24,44 +25,70 @@ def read_dated(grid: Grid, reading: Reading, roles: tuple[str, ...], name: str =
         raise DataError("It is empty.")
     grid = _upright(grid, reading)
     layout = find_layout(grid.head, reading, roles)
-    body, days, lines, findings = _dated_rows(grid, layout, reading)
-    numbers = list(layout.numbers)
-    values, percent = read_numbers(
-        body[[str(at) for at in numbers]],
-        layout.decimal,
-        grid.decimal,
-        lambda row, at: f"Row {lines[row]}, column {layout.title(numbers[at])},",
-    )
+    body = _body(grid, layout)
+    if len(blocks := side_by_side(layout, reading)) > 1:
+        parts = {}
+        for block in blocks:
+            own = [str(at) for at in (block.date, *block.numbers, "fields") if str(at) in body]
+            parts[f"column {block.date + 1}"] = _read(grid, body[own], block, reading, name)
+        assets = dict.fromkeys(asset for part in parts.values() for asset in part.assets)
+        return combine(parts).of_assets(list(assets))
+    return _read(grid, body, layout, reading, name)
+
+
+def _body(grid: Grid, layout: Layout) -> pl.DataFrame:
+    """The columns that the layout uses."""
+    numbers, labels = [*layout.numbers, *layout.adjusting], [layout.date, *layout.date_parts]
+    if layout.asset is None:
+        labels += [*layout.other_dates, *layout.texts]
+    else:
+        labels += [layout.asset, *layout.side]
+    if (layout.decimal or grid.decimal) == ".":
+        return grid.body(layout.start, labels, numbers)
+    return grid.body(layout.start, labels + numbers, [])
+
+
+def _read(grid: Grid, body: pl.DataFrame, layout: Layout, reading: Reading, name: str) -> Table:
+    body, days, lines, findings = _dated_rows(grid, body, layout, reading)
+
+    def numbers(columns: list[int]) -> tuple[np.ndarray, bool]:
+        return read_numbers(
+            body[[str(at) for at in columns]],
+            layout.decimal,
+            grid.decimal,
+            lambda row, at: f"Row {lines[row]}, column {layout.title(columns[at])},",
+        )
+
+    values, percent = numbers(list(layout.numbers))
     field_name = layout.field_name
     asset = _unnamed_assets(body, days, layout, reading) if layout.asset is None else layout.asset
+    for at, title in layout.adjusting.items():
+        owners = np.zeros(len(days), int) if asset is None else distinct(body[str(asset)])[0]
+        given = ~np.isnan(values[:, 0])
+        values = adjusted(values[:, 0], title, numbers([at])[0][:, 0], owners)[:, None]
+        if (lost := given & np.isnan(values[:, 0])).any():
+            findings.append(finding("", f"price with no {title}", "taken as missing", days[lost]))
     if asset is None:
         _check_other_dates(body, days, layout, reading)
         table = _wide(days, _asset_names(layout, name), values, lines)
         findings += [] if field_name else _unread_texts(body, layout, table)
     else:
-        for side in best(layout.texts, ("side",)) if "weight" in roles else ():
+        for side in layout.side:
             values = signed(values[:, 0], body[str(side)])[:, None]
         table = _long(days, body[str(asset)], values, lines, layout)
-        field_name = field_name or layout.numbers[numbers[0]]
+        field_name = field_name or next(iter(layout.numbers.values()))
     findings += table.findings
     return replace(table, field_name=field_name, percent=percent, findings=findings)
 
 
 def _dated_rows(
-    grid: Grid, layout: Layout, reading: Reading
+    grid: Grid, body: pl.DataFrame, layout: Layout, reading: Reading
 ) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, list[Finding]]:
     """The rows that have a date, with their days and row numbers."""
-    numbers, labels = list(layout.numbers), [layout.date]
-    labels += (
-        [*layout.other_dates, *layout.texts]
-        if layout.asset is None
-        else [layout.asset, *best(layout.texts, ("side",))]
-    )
-    if (layout.decimal or grid.decimal) == ".":
-        body = grid.body(layout.start, labels, numbers)
-    else:
-        body = grid.body(layout.start, labels + numbers, [])
-    days = read_dates(body[str(layout.date)], reading, layout.date_named)
+    dates = body[str(layout.date)]
+    for at in layout.date_parts:
+        dates = dates.cast(pl.String) + "-" + body[str(at)].cast(pl.String)
+    days = read_dates(dates, reading, layout.date_named)
     lines = np.arange(len(days), dtype=np.int32) + layout.start + grid.first_row
     findings = []
     if np.isnat(days).any():
@@ -216,7 +243,7 @@ def _long(
     offsets = (days - first).view(np.int64)
     present = np.bincount(offsets) > 0
     rows = (np.cumsum(present, dtype=np.int32) - 1)[offsets]
-    table = blank(first + np.flatnonzero(present), assets.tolist())
+    table = blank(first + np.flatnonzero(present).astype("timedelta64[D]"), assets.tolist())
     table = _filled(table, rows, columns, values[:, 0], lines)
     _check_spellings(table)
     return table

@@ -3,7 +3,16 @@
 import re
 
 from riskframe.data.tables.reading import Reading
-from riskframe.data.tables.words import CURRENCY_CODES, FIELDS, Row, best, may_be_ticker, pick, role
+from riskframe.data.tables.words import (
+    CURRENCY_CODES,
+    FIELDS,
+    Row,
+    best,
+    may_be_ticker,
+    pick,
+    plain,
+    role,
+)
 from riskframe.errors import DataError, listed
 
 _SEPARATOR = re.compile(r"[_.\s:|/,-]+")
@@ -44,6 +53,8 @@ def choose_numbers(
             f"Set column to the one to read, of {listed(dict.fromkeys(fields.values()), 12)}."
         )
     chosen = chosen or numeric
+    if len(chosen) == 1 and not (long or reading.column):
+        _check_one_asset(fields[chosen[0]], list(fields.values()))
     if len(chosen) > 1 and header:
         names = _names([_spread(row) for row in header], captions, chosen)
     else:  # a name counts if it stands above every field of the one asset
@@ -60,14 +71,29 @@ def _are_fields(names: list[str], roles: tuple[str, ...], wanted: str | None) ->
         return bool(found) and (bool(found & {*roles, "volume"}) or len(names) > 1)
     if len(kinds) > 200:
         return False
+    known = sum(role(name) in FIELDS for name in kinds)
+    if 2 * known < len(kinds):
+        found -= {role(name) for name in kinds if may_be_ticker(name)}
     if found & {"adjusted", "close"} or {"open", "high", "low"} <= found:
+        return True
+    if {"bid", "ask"} <= set(map(plain, kinds)):
         return True
     if any(role(name) == "volume" and len(name) > 3 for name in kinds):
         return True
-    known = sum(role(name) in FIELDS for name in kinds)
     tickers = all(map(may_be_ticker, kinds))
     share = 1 if tickers else 0.6
     return known >= share * len(kinds) and bool(found & set(roles) or wanted)
+
+
+def _check_one_asset(chosen: str, names: list[str]) -> None:
+    """Refuse to pass over columns that may as well be assets or factors as fields."""
+    unknown = [name for name in names if name != "?" and not role(name)]
+    among_tickers = len(unknown) == len(names) - 1 and sum(map(str.isupper, unknown)) > 1
+    if among_tickers or (unknown and role(chosen) == "value"):
+        raise DataError(
+            f"The columns {listed(names, 12)} may be one asset's fields, or several assets. "
+            f'Set column={chosen!r} to read that alone, or layout="wide" to read them all.'
+        )
 
 
 def _split(row: Row) -> tuple[Row, Row] | None:

@@ -60,7 +60,7 @@ class Listing:
         top = 0 if grid.first_row < 1 else _header_row(rows, reading, roles, numeric)
         sample = {at: row for at, row in rows.items() if at > top and len(row) > 1}
         if not sample:
-            raise DataError("No row gives an asset and its " + ("size." if numeric else "group."))
+            raise DataError("No row gives an asset and anything about it.")
         self.grid, self.reading, self.roles, self.names = grid, reading, roles, rows.get(top, {})
         # Without a header, a lone ticker is a row that lacks its value, and not a title.
         lone = [at for at, row in rows.items() if _is_ticker(next(iter(row.values())))]
@@ -75,10 +75,11 @@ class Listing:
         free = [at for at, cells in self.columns.items() if cells and at not in self.dates]
         keys = [at for at in free if at not in chosen[:1]]
         assets = pick(self.names, reading.asset_column) or best(self.names, ("asset",))
-        assets = assets or [at for at in keys if at not in self.numbers] or keys
+        assets = assets or [at for at in keys if at not in self.numbers]
+        assets = assets or [at for at in keys if not all("." in c for c in self.columns[at][:5])]
         if not assets:
             raise DataError("No column names the assets.")
-        self.asset, self.chosen = assets[0], chosen[:1]
+        self.asset, self.chosen = assets[0], chosen
         #: The columns that are not the assets, dates or row numbers.
         self.others = [at for at in free if at != self.asset and not self._counts_rows(at)]
 
@@ -94,11 +95,13 @@ class Listing:
     def only(self, numeric: bool) -> int:
         """The column that was asked for, or has one of the roles, or is the only one that fits."""
         fitting = [at for at in self.others if at in self.numbers or not numeric]
-        fitting = fitting or self.others
-        if not self.chosen and len(fitting) != 1:
+        fitting = (
+            [at for at in self.chosen if at in fitting] or self.chosen or fitting or self.others
+        )
+        if len({tuple(self.columns[at]) for at in fitting}) != 1:
             known = listed(self.name(at) or at + 1 for at in fitting or self.columns)
             raise DataError(f"Set column to the one that holds the {self.roles[0]}s, of {known}.")
-        return (self.chosen or fitting)[0]
+        return fitting[0]
 
     def read(self, columns: list[int], numbers: list[int]) -> list[Keyed]:
         """These columns, of which ``numbers`` hold numbers, without blank rows and footers."""

@@ -1,9 +1,11 @@
 """Where the dates, assets and numbers of a dated table are, judged by its first rows."""
 
 import re
-from dataclasses import dataclass, field
-from itertools import groupby
+from bisect import bisect
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
 
+from riskframe.data.tables.adjustments import adjusting_columns
 from riskframe.data.tables.dates import is_date
 from riskframe.data.tables.header import choose_numbers
 from riskframe.data.tables.numbers import decimal_mark, is_null, is_number
@@ -17,7 +19,9 @@ from riskframe.data.tables.words import (
     meaning,
     named,
     pick,
+    plain,
     role,
+    side_column,
 )
 from riskframe.errors import DataError, OptionError, suggest
 
@@ -43,6 +47,11 @@ class Layout:
     #: Columns of text, and further columns of dates.
     texts: Row = field(default_factory=dict)
     other_dates: list[int] = field(default_factory=list)
+    #: The columns of the month and the day, where ``date`` holds only the year.
+    date_parts: list[int] = field(default_factory=list)
+    #: The columns that adjust the one that is read, and the one that says long or short.
+    adjusting: Row = field(default_factory=dict)
+    side: list[int] = field(default_factory=list)
 
     def title(self, at: int) -> str:
         """What to call a column in a message."""
@@ -58,7 +67,9 @@ def find_layout(head: list[list[str]], reading: Reading, roles: tuple[str, ...])
     sample = rows[layout.start :][: max(4, 600 // width)]
     sample = [row for row in sample if is_date(row[layout.date].strip(), reading, True)]
     columns = {at: [row[at].strip() for row in sample] for at in range(width)}
-    dates = columns.pop(layout.date)
+    names = dict(enumerate(layout.header[-1])) if layout.header else {}
+    layout.date_parts = _date_parts(layout.date, names, columns)
+    dates = list(zip(*map(columns.pop, [layout.date, *layout.date_parts]), strict=True))
     repeating = len(set(dates)) < 0.7 * len(dates)
     layout.asset = _asset_column(layout, columns, reading, repeating)
     numeric = _sort_columns(layout, columns, reading, repeating)
@@ -68,7 +79,39 @@ def find_layout(head: list[list[str]], reading: Reading, roles: tuple[str, ...])
     layout.numbers, layout.field_name = choose_numbers(
         layout.header, layout.date, numeric, layout.asset is not None, reading, roles
     )
+    if "weight" in roles:
+        layout.side = side_column(layout.texts, {at: columns[at] for at in layout.texts})
+    elif len(layout.numbers) == 1 and not reading.column:
+        layout.adjusting = adjusting_columns(layout.field_name, names)
     return layout
+
+
+def side_by_side(layout: Layout, reading: Reading) -> list[Layout]:
+    """A layout for each column of dates and the numbers to its right, as Bloomberg sets them."""
+    dates, columns = sorted([layout.date, *layout.other_dates]), list(layout.numbers)
+    if len(dates) < 2 or dates[0] > columns[0] or reading.date_column or layout.asset is not None:
+        return [layout]
+    blocks: dict[int, Row] = {}
+    for before, at in pairwise([-1, *columns]):
+        date = dates[bisect(dates, at) - 1]
+        left = (cell for row in layout.header for cell in row[before + 1 : at] if not role(cell))
+        name = layout.numbers[at] or next(filter(None, left), "")
+        caption = layout.header[-1][date] if layout.header else ""
+        if not name or (caption not in ("", name) and role(caption) != "date"):
+            return [layout]
+        blocks.setdefault(date, {})[at] = name
+    return [
+        replace(layout, date=date, numbers=numbers, texts={}, other_dates=[])
+        for date, numbers in blocks.items()
+    ]
+
+
+def _date_parts(date: int, names: Row, columns: dict[int, list[str]]) -> list[int]:
+    """The columns Month, and perhaps Day, that go with a column Year."""
+    if plain(names.get(date, "")) != "year":
+        return []
+    places = {plain(name): at for at, name in names.items() if all(map(str.isdigit, columns[at]))}
+    return [places[part] for part in ("month", "day") if part in places and "month" in places]
 
 
 def _find_dates(rows: list[list[str]], reading: Reading) -> Layout:
@@ -164,6 +207,8 @@ def _are_labels(name: str, cells: list[str], row: Row) -> bool:
         return True
     if may_be_ticker(name) or not all(cell.removesuffix(".0").isalnum() for cell in cells):
         return False
+    if all(map(str.isalpha, cells)):  # F or NA, which also stand for a missing number
+        return True
     beside_fields = any(role(other) in FIELDS for other in row.values())
     return beside_fields or (len(cells) >= 4 and 2 * len(set(cells)) <= len(cells))
 

@@ -9,6 +9,8 @@ import polars as pl
 from riskframe.data.tables.words import CURRENCY_CODES
 from riskframe.errors import DataError
 
+#: Ken French's and other vendors' codes for a missing number.
+NULL_CODES = (-99.99, -999.0, -9999.0)
 #: Text that stands for no number. A lone capital is one of CRSP's or SAS's codes.
 _NULL = (
     r"^(?:[-–—.?*]*|\.?[A-Z]|(?i:n[./]?[ad]\.?|-?nan|nat|null|none|nil|missing|k\.a\.|<na>|\\n)"

@@ -11,6 +11,7 @@ import pandas as pd
 
 from riskframe.data.panel import check_size
 from riskframe.data.tables.reading import Reading
+from riskframe.data.tables.words import role
 from riskframe.errors import DataError, OptionError, RiskframeError, listed, suggest
 
 Finding = dict[str, Any]
@@ -163,6 +164,7 @@ def combine(parts: dict[str, Table]) -> Table:
         for table, place in zip(tables, places, strict=True):
             whole.values[place] = table.values
     else:
+        _check_fields_agree(parts)
         ends, names = np.cumsum([table.values.size for table in tables]), list(parts)
         flat = [(*np.broadcast_arrays(*at), t.values) for at, t in zip(places, tables, strict=True)]
         rows, cells, values = (np.concatenate(part, axis=None) for part in zip(*flat, strict=True))
@@ -177,3 +179,16 @@ def combine(parts: dict[str, Table]) -> Table:
         percent=tables[0].percent,
         findings=[found for table in tables for found in table.findings],
     )
+
+
+def _check_fields_agree(parts: dict[str, Table]) -> None:
+    """Refuse one history in two fields: the step from close to adjusted close is no return."""
+    seen: dict[str, str] = {}
+    for name, table in parts.items():
+        for asset in table.assets:
+            other = seen.setdefault(asset, name)
+            if role(parts[other].field_name) != role(table.field_name):
+                raise DataError(
+                    f"{asset} has {parts[other].field_name!r} in {other}, but "
+                    f"{table.field_name!r} in {name}. Set column to a field that both have."
+                )

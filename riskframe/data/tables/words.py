@@ -12,36 +12,34 @@ Row = dict[int, str]
 #: Within a role, an earlier name wins over a later one.
 _NAMES = {
     "date": """date dates tradedate tradingdate pricedate asofdate asof datadate caldt dlycaldt
-        mthcaldt observationdate rebalancedate effectivedate datetime timestamp day time month
-        week year period yyyymmdd datum handelstag fecha data dato tarih paivamaara ngay tanggal
-        дата 日期 交易日期 日付 年月日 날짜 일자""",
+        mthcaldt observationdate rebalancedate effectivedate datetime timestamp day time month week
+        year period weekday dayofweek yyyymmdd datum handelstag fecha data dato tarih paivamaara
+        ngay tanggal дата 日期 交易日期 日付 年月日 날짜 일자""",
     "asset": """permno asset ticker symbol tickers symbols assets tickersymbol tic ric tscode
         assetid securityid secid sid isin cusip sedol figi gvkey instrument security stock code
         stockcode identifier id wkn symbole simbolo sembol kurzel titre valeur wertpapier activo
         ativo titolo тикер 代码 股票代码 证券代码 銘柄コード コード 종목코드 holding fund name
         company""",
-    "adjusted": """adjclose adjustedclose closeadj closeadjusted adjusted adjcloseprice
-        adjustedcloseprice adjustedclosingprice splitadjustedclose
-        adjprice adjustedprice adjprc totalreturnindex
-        totreturnindexgrossdvds totreturnindexnetdvds bereinigterschlusskurs adjschluss
-        adjschlusskurs schlusskursbereinigt clotureajustee coursdeclotureajuste cierreajustado
-        fechamentoajustado chiusuraaggiustata chiusurarettificata 調整後終値 复权收盘价
-        后复权收盘价 前复权收盘价 수정종가""",
-    "total return": "ret dlyret mthret",
-    "close": """close closelast closeprice closingprice closing pxlast lastprice prccd dlyprc
-        schlusskurs schluss zuletzt letzter cloture dernier fermeture cierre ultimo fechamento
-        chiusura slot slotkoers slutkurs stangningskurs sluttkurs lukkekurs zamkniecie ostatnio
-        kapanis simdi закрытие ценазакрытия 收盘 收盘价 收盤 收盤價 終値 종가""",
+    "adjusted": """adjclose adjustedclose closeadj adjusted totalreturnindex totreturnindexgrossdvds
+        totreturnindexnetdvds 后复权收盘价 splitadjustedclose""",
+    "total return": "ret dlyret mthret totalreturn dailytotalreturn trt1m",
+    "close": """close closelast closeprice closingprice closing priceclose pxlast lastprice prccd
+        prccm dlyprc mthprc coursdecloture schlusskurs schluss zuletzt letzter cloture dernier
+        fermeture cierre ultimo fechamento chiusura slot slotkoers slutkurs stangningskurs
+        sluttkurs lukkekurs zamkniecie ostatnio kapanis simdi закрытие ценазакрытия 收盘 收盘价
+        收盤 收盤價 終値 종가""",
     "price": "price prices prc px last settle nav kurs cours prix precio preco prezzo koers цена",
-    "return": """return returns totalreturn dailyreturn dailyreturns monthlyreturn simplereturn
+    "return": """return returns dailyreturn dailyreturns monthlyreturn simplereturn
         logreturn logreturns logret rendite rendement retorno""",
     "weight": """weight weights targetweight portfolioweight wt wgt allocation target
         ofnetassets ofportfolio ofassets percent percentage pct weightpct gewicht gewichtung
         anteil poids ponderation peso 权重 比率""",
-    "money": """marketvalue marketval mktvalue mv positionvalue currentvalue notional
-        notionalvalue amount marktwert kurswert betrag montant importe 市值 評価額""",
+    "money": """marketvalue marketval mktvalue mktval mv marketvaluebase positionvalue currentvalue
+        notional notionalvalue amount marktwert kurswert betrag montant importe 市值 評価額""",
     "value": "value values val wert valor valore position exposure",
-    "shares": "shares quantity qty units sharesheld stuck anzahl quantite cantidad",
+    "shares": """shares quantity qty units sharesheld numberofshares noofshares numshares
+        sharecount contracts stuck stuckzahl anzahl quantite quantita cantidad quantidade aantal
+        数量 持股数量 株数""",
     "open": """open openprice pxopen adjopen erster eroffnung eroeffnung eroffnungskurs ouverture
         ouv apertura abertura otwarcie acilis откр открытие 开盘 开盘价 開盤價 始値 시가""",
     "high": """high highprice pxhigh adjhigh hoch tageshoch haut plushaut maximo maxima massimo
@@ -51,19 +49,25 @@ _NAMES = {
     "volume": """volume vol pxvolume dlyvol cshtrd sharestraded adjvolume stuecke stucke volumen
         volumi wolumen hacim объем 成交量 出来高 거래량""",
     "other": """dividends dividend stocksplits splits capitalgains change changepct chg openint
-        openinterest turnover vwap umsatz shrout retx cfacpr marketcap""",
+        openinterest turnover vwap umsatz shrout retx cfacpr marketcap bid ask""",
     "group": """sector gicssector sectorname group industry gicsindustry industrygroup
         subindustry gicssubindustry sektor branche secteur setor settore 行业 業種 category
         classification cluster assetclass country region""",
+    "currency": "currency ccy curr wahrung devise moneda valuta",
     "side": "side direction longshort ls positiontype",
     "counter": "index unnamed0 indexlevel0 row no",
 }
 #: The roles that returns can be read from, best first.
 PRICED = ("adjusted", "total return", "close", "price", "return", "value")
 #: The roles of a column that is one of several fields of an asset.
-FIELDS = frozenset(_NAMES) - {"date", "asset", "group", "side", "counter"}
+FIELDS = frozenset(_NAMES) - {"date", "asset", "group", "currency", "side", "counter"}
 CURRENCY_CODES = "USD|EUR|GBP|GBp|GBX|CHF|JPY|CAD|AUD|NZD|HKD|CNY|SEK|NOK|DKK|PLN|INR|BRL|ZAR|TRY"
 _UNIT = re.compile(rf"[(\[].*?[)\]]|^\d\. |\b(?:in )?(?:{CURRENCY_CODES})$", re.IGNORECASE)
+#: What makes a close or a price an adjusted one, in a `plain` name.
+_ADJUSTED = re.compile(
+    "adj(?:usted|ustment)?|bereinigt(?:er)?|ajust(?:ee?|ado)|aggiustat[ao]|rettificat[ao]"
+    "|調整後|前?复权|수정"
+)
 
 
 @lru_cache(maxsize=65_536)
@@ -86,7 +90,13 @@ def meaning(name: str) -> tuple[str, int]:
     if name == "%":
         return _WORDS["percent"]
     bare = _UNIT.sub("", unicodedata.normalize("NFKC", name).replace("_", " "))
-    return _WORDS.get(plain(name)) or _WORDS.get(plain(bare), ("", 0))
+    if known := _WORDS.get(plain(name)):
+        return known
+    for spelling in plain(name), plain(bare):
+        rest, marks = _ADJUSTED.subn("", spelling)
+        if marks and (base := _WORDS.get(rest, ("", 0)))[0] in ("close", "price"):
+            return "adjusted", 100 * PRICED.index(base[0]) + base[1]
+    return _WORDS.get(plain(bare), ("", 0))
 
 
 def role(name: str) -> str:
@@ -121,6 +131,16 @@ def pick(names: Row, wanted: str | None) -> list[int]:
     if found := named(names, wanted):
         return found
     raise OptionError(f"There is no column {wanted!r}. {suggest(wanted, names.values())}")
+
+
+def side_column(names: Row, columns: dict[int, list[str]]) -> list[int]:
+    """The column that says long or short, by its name or by its cells, if there is one."""
+    sided = [
+        at
+        for at, cells in columns.items()
+        if cells and all(cell.lower() in ("long", "short") for cell in cells)
+    ]
+    return (sided or best(names, ("side",)))[:1]
 
 
 def may_be_ticker(name: str) -> bool:

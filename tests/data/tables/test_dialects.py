@@ -231,7 +231,7 @@ REFUSED = {
     "date,ticker,x,y\n2021-03-15,AB,1,2\n2021-03-16,AB,2,3\n": "Set column",
     "date,open,high,low\n2021-03-15,1,2,1\n2021-03-16,1,2,1\n": "Set column",
     "date,ACME,Volume\n2021-03-15,1,200\n2021-03-16,1,300\n": "Set column",
-    "Date,A,Date,B\n2021-03-15,1,2021-03-15,2\n2021-03-16,1,2021-03-17,2\n": "different dates",
+    "Date,A,Paid,B\n2021-03-15,1,2021-03-15,2\n2021-03-16,1,2021-03-17,2\n": "different dates",
     "date,A,B\n"
     + "".join(f"2021-03-{d},5,{d if d > 20 else 'unlisted'}\n" for d in range(10, 25)): "unlisted",
 }
