@@ -7,7 +7,8 @@ Both count only holdings that the model explains on that date. The others are un
 import numpy as np
 from scipy import sparse
 
-from riskframe.backtesting.past import BLOCK, History
+from riskframe.backtesting.past import History
+from riskframe.fitting import BLOCK
 
 #: A forecast stands for a portfolio only if it covers this share of its gross weight.
 LEAST_COVERED = 0.95

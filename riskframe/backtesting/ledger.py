@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riskframe.backtesting.orders import Decider, Order
-from riskframe.backtesting.past import BLOCK
 from riskframe.backtesting.targets import Planner
 from riskframe.errors import DataError
+from riskframe.fitting import BLOCK
 from riskframe.progress import progress
 
 #: A portfolio left with less than this fraction of its value is ruined.

@@ -9,10 +9,9 @@ import xarray as xr
 
 from riskframe.data.states import GRACE, State, listing_states
 from riskframe.errors import DataError, OptionError
+from riskframe.fitting import BLOCK
 from riskframe.risk.form import FactorForm, forecasts
 
-#: Cubes are read this many dates at a time, which is how they are stored.
-BLOCK = 64
 FORECAST = ["loadings", "adjustment_loadings", "factor_covariance", "specific_variance"]
 
 

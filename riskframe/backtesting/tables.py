@@ -56,9 +56,9 @@ COLUMNS = {
 def summary(results: Results, trials: int | None = None, common: bool = True) -> pd.DataFrame:
     """One row of yearly figures for each backtest.
 
-    With ``common``, all are measured over the period that they share. A ruined one does not
-    shorten it, and backtests that share no period keep their own. ``trials`` is how many were
-    tried in all, by default those given.
+    With ``common``, all are measured over the period that they share, and each pays for its first
+    purchase in it. A ruined one does not shorten it, and backtests that share no period keep their
+    own. ``trials`` is how many were tried in all, by default those given.
     """
     named = _named(results)
     trials = len(named) if trials is None else trials
@@ -69,7 +69,7 @@ def summary(results: Results, trials: int | None = None, common: bool = True) ->
     if common and whole:
         start = max(frame.index[0] for frame in days.values())
         end = min(frame.index[-1] for frame in whole)
-        shared = {label: frame[start:end] for label, frame in days.items()}
+        shared = {label: _entered(frame, start)[:end] for label, frame in days.items()}
         days = {label: shared[label] if len(shared[label]) > 1 else days[label] for label in days}
     table = pd.DataFrame([_figures(days[label], named[label].attrs) for label in named])
     table.index = pd.Index(list(named), name="backtest")
@@ -181,11 +181,18 @@ def _days(result: xr.Dataset) -> pd.DataFrame:
     """
     names = [name for name, values in result.data_vars.items() if values.dims == ("date",)]
     days = pd.DataFrame({name: result[name].to_numpy() for name in names}, result.get_index("date"))
-    if len(days) > 1 and days["gross_returns"].iloc[0] == 0:
-        opening, days = days.iloc[0], days.iloc[1:].copy()
-        days.loc[days.index[0], ["turnover", "costs"]] += opening[["turnover", "costs"]]
-        days.loc[days.index[0], "returns"] += opening["returns"] * (1 + days["returns"].iloc[0])
-    return days
+    opens = len(days) > 1 and days["gross_returns"].iloc[0] == 0
+    return _entered(days, days.index[1]) if opens else days
+
+
+def _entered(days: pd.DataFrame, start: pd.Timestamp) -> pd.DataFrame:
+    """The days from ``start`` on. If the first purchase came earlier, the first day pays for it."""
+    kept, trades = days[start:].copy(), days[(days.index < start) & (days["turnover"] > 0)]
+    if len(kept) and len(trades):
+        first, entry = kept.index[0], trades.iloc[0]
+        kept.loc[first, ["turnover", "costs"]] += entry[["turnover", "costs"]]
+        kept.loc[first, "returns"] -= entry["costs"] * (1 + kept["returns"].iloc[0])
+    return kept
 
 
 def _figures(days: pd.DataFrame, attrs: Mapping[str, Any]) -> dict[str, Any]:

@@ -146,6 +146,22 @@ def test_weights_may_be_labelled_by_numbers():
     assert_allclose(result["weights"][1].sel(asset=["7", "3"]), weights)
 
 
+@pytest.mark.parametrize("lag", [0, 1, 2])
+def test_side_by_side_every_backtest_pays_for_its_first_purchase(lag):
+    model, dates = complete_model(), complete_model().get_index("date")
+    results = {
+        str(row): rf.backtest(model, {"A003": 1}, start=dates[row], cost_bps=50, lag=lag)
+        for row in (0, 99, 100)
+    }
+    table = backtesting.summary(results)
+    years = dates.slice_indexer(table["start"].iloc[0], None)
+    years = (years.stop - years.start) / 252
+    assert_allclose(table["turnover"] * years, 1)
+    assert_allclose(table["costs"] * years, 0.005, rtol=0.02)
+    growth = (1 + table[["net_return", "gross_return"]]) ** years
+    assert_allclose(growth["net_return"] / growth["gross_return"], 1 / 1.005, rtol=2e-4)
+
+
 def test_side_by_side_on_common_dates_counts_the_trials(result):
     results = {
         "table": result,
