@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
     plan.check(fitting.prepare(returns, preset=args.preset).template(), holdings)
     model = rf.fit(returns, preset=args.preset, workers=args.workers)
     result = plan.run(model, holdings, args.workers)
-    print(_text(result, args.top, holdings.attrs.get("capital")))
+    print(_text(result, args.top))
     if args.csv:
         write_csv(stresses.ranking(result), args.csv)
 
@@ -109,7 +109,7 @@ def _number(text: str) -> float:
     return int(text) if text.strip().isdigit() else float(text)
 
 
-def _text(result: "xr.Dataset", top: int, capital: float | None) -> str:
+def _text(result: "xr.Dataset", top: int) -> str:
     import pandas as pd
 
     from riskframe import stresses
@@ -119,7 +119,7 @@ def _text(result: "xr.Dataset", top: int, capital: float | None) -> str:
     worst = ranked.index[0]
     names = {"expected_shortfall_error": "error", "value_at_risk": "VaR"}
     table = ranked[["days", "loss", *names, "drawdown"]].rename(columns=names)
-    if capital:
+    if capital := about.get("capital"):
         table.insert(2, "money", (capital * ranked["loss"]).map("{:,.0f}".format))
     rule = "given a typical asset's risk" if about["uncovered_rule"] == "proxy" else "left out"
     tables = {

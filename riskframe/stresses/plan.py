@@ -1,11 +1,14 @@
 """`stress`: checking the stresses, then running each on a portfolio."""
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from riskframe.data.loading import load_holdings
+from riskframe.errors import OptionError
 from riskframe.executors import Workers, check_workers
 from riskframe.options import construct
 from riskframe.registry import Registry
@@ -17,6 +20,9 @@ from riskframe.stresses.replay import Replay
 from riskframe.stresses.results import to_dataset
 from riskframe.stresses.setting import Options, portfolio_on, weights_on
 from riskframe.stresses.specs import Stress, read_stresses, standard_set
+
+#: What portfolio risk calls the same options.
+_OTHER_NAMES = {"level": "confidence", "horizon": "days"}
 
 
 def stress(
@@ -41,6 +47,10 @@ def stress(
 
 def prepare(stresses: Any = None, registry: Registry | None = None, **options: Any) -> "Plan":
     """Check the stresses and options of `stress`, with no model and no long work."""
+    for name in options.keys() & _OTHER_NAMES:
+        raise OptionError(
+            f"The stress test has no option {name!r}. Did you mean {_OTHER_NAMES[name]!r}?"
+        )
     checked = construct(Options, options, "stress test")
     return Plan(None if stresses is None else read_stresses(stresses, registry), checked)
 
@@ -67,6 +77,8 @@ class Plan:
     def run(self, model: xr.Dataset, holdings: Any, workers: Workers = None) -> xr.Dataset:
         """Run the stresses. All simulated ones draw the same random numbers."""
         check_workers(workers)
+        if isinstance(holdings, str | PathLike) and holdings != "equal_weight":
+            holdings = load_holdings(holdings)
         row = row_of(model, self.options.date)
         portfolio = portfolio_on(model, row, holdings, self.options.uncovered)
         stresses = self.stresses or read_stresses(standard_set(portfolio), None)
@@ -74,4 +86,7 @@ class Plan:
         order = sorted(stresses, key=lambda name: isinstance(stresses[name], Ensemble))
         outcomes = {name: stresses[name].run(portfolio, self.options, workers) for name in order}
         kinds = {name: one.kind for name, one in stresses.items()}
-        return to_dataset(kinds, [outcomes[name] for name in stresses], portfolio, self.options)
+        result = to_dataset(kinds, [outcomes[name] for name in stresses], portfolio, self.options)
+        if capital := getattr(holdings, "attrs", {}).get("capital"):
+            result.attrs["capital"] = float(capital)
+        return result

@@ -62,7 +62,7 @@ def standard_set(portfolio: Portfolio) -> list[dict[str, Any]]:
         {"correlation": halfway},
         {"name": "Coupling 0.5", "market": "coupled_map", "coupling": 0.5},
         {"average": -0.1},
-        {"reverse": 0.1 * min(1, float(abs(portfolio.weights).sum()))},
+        {"reverse": min(0.1, float(abs(portfolio.weights).sum()) / 5)},
         *({"episode": name} for name, episode in EPISODES.items() if episode_rows(past, episode)),
     ]
 

@@ -114,3 +114,22 @@ def test_an_episode_that_is_only_partly_in_the_data_is_refused(model):
         one(model, BOOK, {"start": "2014-12-01", "end": "2015-02-01"})
     with pytest.raises(rf.DataError, match="no trading day"):
         one(model, BOOK, {"start": "2015-03-07", "end": "2015-03-08"})
+
+
+@pytest.mark.parametrize(("invested", "loss"), [(0.85, 0.1), (0.25, 0.05)])
+def test_the_standard_reverse_stress_is_ten_percent_unless_little_is_held(model, invested, loss):
+    result = rf.stress(model, {"A003": invested}, paths=100)
+    assert result["loss"].sel(stress=f"Reverse: lose {loss:.0%}") == pytest.approx(loss)
+
+
+def test_holdings_in_money_give_the_result_its_capital(model, tmp_path):
+    (file := tmp_path / "book.csv").write_text("asset,value\nA003,60000\nA005,25000\ncash,15000\n")
+    for holdings in file, str(file), rf.load_holdings(file):
+        assert rf.stress(model, holdings, {"reverse": 0.1}).attrs["capital"] == 100_000
+    assert "capital" not in rf.stress(model, BOOK, {"reverse": 0.1}).attrs
+
+
+@pytest.mark.parametrize(("given", "meant"), [("level", "confidence"), ("horizon", "days")])
+def test_portfolio_risks_names_lead_to_the_right_option(model, given, meant):
+    with pytest.raises(rf.OptionError, match=f"Did you mean '{meant}'"):
+        rf.stress(model, BOOK, **{given: 1})
