@@ -64,13 +64,11 @@ def dense_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
 
     Shapes are (count) and (count, column). Past the rank of X, both are zero.
     """
-    from scipy.linalg import eigh  # here, so that a worker which needs none starts sooner
-
     wide = matrix.shape[0] < matrix.shape[1]
     gram = matrix @ matrix.T if wide else matrix.T @ matrix
-    size = len(gram)
-    found, basis = eigh(gram, subset_by_index=(max(0, size - count), size - 1), check_finite=False)
-    rank = np.count_nonzero(found > NEGLIGIBLE * found[-1])
+    # SciPy's partial solver does less work, but holds the GIL, which stalls the other threads.
+    found, basis = np.linalg.eigh(gram)
+    rank = min(count, int(np.count_nonzero(found > NEGLIGIBLE * found[-1])))
     values, vectors = np.zeros(count), np.zeros((count, matrix.shape[1]))
     values[:rank], basis = found[::-1][:rank], basis.T[::-1][:rank].copy()
     vectors[:rank] = basis @ matrix / np.sqrt(values[:rank, None]) if wide else basis
