@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskframe.backtesting.inputs import Data, by_asset, check_range, spread
+from riskframe.backtesting.inputs import Data, by_asset, check_range, loaders, spread
 from riskframe.backtesting.limits import Box, Distance, Limit, Linear, Risk
-from riskframe.data import loading
 from riskframe.errors import DataError, OptionError, listed, suggest
 from riskframe.risk.form import FactorForm
 
@@ -49,7 +48,7 @@ class Constraints:
         if (self.groups is None) != (self.group_bounds is None):
             raise OptionError("groups and group_bounds work only together. Give both.")
         if self.groups is not None:
-            self.groups = loading.load_groups(self.groups)
+            self.groups = loaders().load_groups(self.groups)
             names = [*self.groups.unique(), *([self.ungrouped] if self.ungrouped else [])]
             if isinstance(self.group_bounds, tuple):
                 self.group_bounds = dict.fromkeys(names, self.group_bounds)

@@ -11,11 +11,11 @@ from riskframe.backtesting.inputs import (
     check_range,
     dated_returns,
     file_and_column,
+    loaders,
     on_dates,
     spread,
 )
 from riskframe.backtesting.past import History
-from riskframe.data import loading
 from riskframe.data.states import GRACE
 from riskframe.errors import DataError, OptionError, SolverError, listed
 
@@ -62,7 +62,7 @@ class Costs:
             if self.capital is None:
                 raise OptionError("volumes needs capital: the starting value, in their currency.")
             source, column = file_and_column("volumes", self.volumes)
-            self.volumes = loading.load_table(source, column=column)
+            self.volumes = loaders().load_table(source, column=column)
             check_range("Each of volumes", self.volumes.min().dropna(), 0)
             self.impact = 1.0 if self.impact is None else self.impact
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from riskframe.data.loading import load_holdings
 from riskframe.errors import OptionError
 from riskframe.executors import Workers, check_workers
 from riskframe.options import construct
@@ -78,6 +77,8 @@ class Plan:
         """Run the stresses. All simulated ones draw the same random numbers."""
         check_workers(workers)
         if isinstance(holdings, str | PathLike) and holdings != "equal_weight":
+            from riskframe.data.loading import load_holdings
+
             holdings = load_holdings(holdings)
         row = row_of(model, self.options.date)
         portfolio = portfolio_on(model, row, holdings, self.options.uncovered)

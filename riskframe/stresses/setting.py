@@ -79,8 +79,7 @@ class Portfolio:
 
 def weights_on(model: xr.Dataset, row: int, holdings: Any) -> pd.Series:
     """Weights by asset. Equal weights may be asked for by the name of their strategy."""
-    equal = isinstance(holdings, str) and holdings == "equal_weight"
-    weights = active_weights(model, row, "equal" if equal else holdings, None)
+    weights = active_weights(model, row, holdings, None)
     if (gross := weights.abs().sum()) > MOST_LEVERAGE:
         raise DataError(
             f"The holdings come to {gross:,.0f} times the capital, and a stress takes at most "
