@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("holdings", type=Path, help="assets with their weights or money values")
     add("prices", type=Path, help="a file or folder of prices")
     add("--date", help="the close from which to look ahead, YYYY-MM-DD (default: the last)")
-    add("--benchmark", metavar="FILE", help="measure against these holdings, or against 'equal'")
+    add("--benchmark", metavar="FILE", help="measure against these holdings, or equal_weight")
     add("--level", type=float, default=0.99, help="of VaR and expected shortfall (default: 0.99)")
     add("--horizon", type=int, default=1, help="in periods of the data (default: 1)")
     add("--since", metavar="DATE", help="also explain the change in risk since this date")
@@ -44,12 +44,20 @@ def run(args: argparse.Namespace) -> None:
     if args.earlier_holdings and not args.since:
         raise rf.OptionError("--earlier-holdings needs --since, the date on which they were held.")
     date, since = (text and as_date(text) for text in (args.date, args.since))
-    holdings = rf.load_holdings(args.holdings, **dict(args.holdings_option))
+    try:
+        holdings = rf.load_holdings(args.holdings, **dict(args.holdings_option))
+    except rf.DataError as error:
+        if "several dates" not in str(error):
+            raise
+        raise rf.DataError(
+            f"{args.holdings} holds several dates, so it is no list of holdings. If it holds the "
+            "prices, swap the two files: the holdings come first."
+        ) from None
     earlier = args.earlier_holdings and rf.load_holdings(
         args.earlier_holdings, **dict(args.holdings_option)
     )
     benchmark = args.benchmark
-    if benchmark not in (None, "equal"):
+    if benchmark not in (None, "equal_weight"):
         benchmark = rf.load_holdings(benchmark)
     sectors = args.sectors and rf.load_groups(args.sectors)
     named = args.factor_returns and rf.load_table(args.factor_returns)

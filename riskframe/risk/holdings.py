@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,11 +63,13 @@ def as_weights(weights: Any, model: xr.Dataset, what: str = "weights") -> pd.Ser
 
 
 def active_weights(model: xr.Dataset, row: int, weights: Any, benchmark: Any) -> pd.Series:
-    """Weights less the benchmark's. Either may be "equal", over the assets covered on ``row``."""
+    """Weights less the benchmark's. Either may be "equal_weight", over the covered assets."""
 
     def read(given: Any, what: str) -> pd.Series:
-        if not (isinstance(given, str) and given == "equal"):
+        if not (isinstance(given, str) and given.isidentifier()) or Path(given).exists():
             return as_weights(given, model, what)
+        if given != "equal_weight":
+            raise OptionError(f"The {what} {given!r} are no file. Did you mean 'equal_weight'?")
         covered = ~np.isnan(model.variables["specific_variance"][row].values)
         return pd.Series(1 / covered.sum(), model.get_index("asset")[covered])
 

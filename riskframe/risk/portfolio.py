@@ -1,6 +1,8 @@
 """The risk of a portfolio, where it comes from, and why it changed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import signature
 from itertools import permutations
 from typing import Any
 
@@ -8,10 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskframe.errors import OptionError
+from riskframe.data.positions import MOST_LEVERAGE
+from riskframe.errors import OptionError, suggest
 from riskframe.risk.exchange import row_of
 from riskframe.risk.holdings import Book, active_weights, book_on
-from riskframe.risk.tails import SLOW, check_tail, past_returns, tail_multipliers
+from riskframe.risk.tails import SLOW, check_tail, compounded, past_returns, tail_multipliers
 from riskframe.risk.text import as_text
 
 CAUSES = ("positions", "volatilities", "correlations")
@@ -51,7 +54,7 @@ class PortfolioRisk:
             "By factor": _largest(self.factors, "share", top),
             "By position": _largest(self.positions.drop(columns="marginal"), "share", top),
         }
-        return as_text(tables)
+        return as_text(tables, self.positions["weight"].abs().sum() > MOST_LEVERAGE)
 
     __repr__ = text
 
@@ -72,6 +75,7 @@ class RiskChange:
     factors: pd.DataFrame
     positions: pd.DataFrame
     uncovered: pd.DataFrame  #: as in `PortfolioRisk`, by date and asset
+    gross: float  #: Σ|w| on ``date``
 
     def text(self, top: int = 10) -> str:
         """The causes, with the ``top`` largest changes of each kind."""
@@ -82,7 +86,7 @@ class RiskChange:
             "Change by factor": _largest(self.factors, "change", top),
             "Change by position": _largest(self.positions, "change", top),
         }
-        return as_text(tables)
+        return as_text(tables, self.gross > MOST_LEVERAGE)
 
     __repr__ = text
 
@@ -96,11 +100,13 @@ def portfolio_risk(
     level: float = 0.99,
     horizon: int = 1,
     uncovered: str = "error",
+    **unknown: Any,
 ) -> PortfolioRisk:
     """The risk of holding ``weights``, less any ``benchmark``, from the close of ``date``.
 
     Holdings that the model does not cover are an error, unless ``uncovered`` is "proxy" or "drop".
     """
+    _refuse(unknown, portfolio_risk)
     check_tail(level, horizon)
     row = row_of(model, date)
     book = book_on(model, row, active_weights(model, row, weights, benchmark), uncovered)
@@ -108,6 +114,8 @@ def portfolio_risk(
     history, market = _history(model, row, book.weights)
     tails = tail_multipliers(history, level, horizon, market)
     sizes = [float(sigma * multiplier[-1]) for multiplier in tails]
+    risky = book.weights.to_numpy()[book.form.covered]
+    sizes[1:] = [float(compounded(loss, risky, horizon)) for loss in sizes[1:]]
     totals = dict(zip(["volatility", "value_at_risk", "expected_shortfall"], sizes, strict=True))
 
     def table(columns: dict[str, np.ndarray], index: pd.Index) -> pd.DataFrame:
@@ -136,6 +144,7 @@ def risk_change(
     earlier_weights: Any = None,
     benchmark: Any = None,
     uncovered: str = "error",
+    **unknown: Any,
 ) -> RiskChange:
     """Why annual volatility changed between ``since`` and ``date``.
 
@@ -143,6 +152,7 @@ def risk_change(
     orders in which the three can move (its Shapley value). That does not depend on how factors are
     rotated. Assets that are covered on only one of the dates count under positions.
     """
+    _refuse(unknown, risk_change)
     rows = row_of(model, since), row_of(model, date)
     dates = model.get_index("date")[list(rows)]
     if rows[0] > rows[1]:
@@ -173,7 +183,16 @@ def risk_change(
         factors=changes(factors),
         positions=changes(positions),
         uncovered=pd.concat([book.uncovered for book in books], keys=dates),
+        gross=float(held[1].abs().sum()),
     )
+
+
+def _refuse(unknown: dict[str, Any], function: Callable) -> None:
+    """Answer a keyword that the function lacks. `rf.stress` has other names for two of them."""
+    known = list(signature(function).parameters)[:-1]
+    for name in unknown:
+        meant = {"confidence": "level", "days": "horizon"}.get(name, name)
+        raise OptionError(f"{function.__name__} has no option {name!r}. {suggest(meant, known)}")
 
 
 #: The columns of a table, and its index.

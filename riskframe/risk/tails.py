@@ -76,6 +76,18 @@ def tail_multipliers(
     return Tails(*(np.reshape(growth * part, history.shape) for part in (1, var, es)))
 
 
+def compounded(loss: Prior, weights: np.ndarray, horizon: int) -> np.ndarray:
+    """What a sum x of one-period losses comes to, taken in h equal steps: (1 - (1 - kx/h)ʰ) / k.
+
+    k = Σw / (Σ|w|)² for (asset) or (asset, book) weights. So a long book loses at most what it
+    holds, a short one loses more than x, and one that nets to nothing loses x.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        k = weights.sum(axis=0) / np.abs(weights).sum(axis=0) ** 2
+        whole = -np.expm1(horizon * np.log1p(np.maximum(-k * loss / horizon, -1))) / k
+    return np.where(np.abs(k) > 0, whole, loss)
+
+
 def past_returns(returns: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The history of (asset) or (asset, book) weights, and of the market, from daily returns.
 

@@ -5,15 +5,20 @@ from collections.abc import Mapping
 import pandas as pd
 
 
-def as_text(tables: Mapping[str, pd.Series | pd.DataFrame]) -> str:
-    """Each table that is not empty under its title, with shares of capital as percentages."""
-    return "\n\n".join(f"{title}\n{_table(table)}" for title, table in tables.items() if len(table))
+def as_text(tables: Mapping[str, pd.Series | pd.DataFrame], money: bool = False) -> str:
+    """Each table that is not empty under its title. Sizes are percentages, unless in ``money``."""
+    return "\n\n".join(
+        f"{title}\n{_table(table, money)}" for title, table in tables.items() if len(table)
+    )
 
 
-def _table(table: pd.Series | pd.DataFrame) -> str:
+def _table(table: pd.Series | pd.DataFrame, money: bool) -> str:
+    specs = {"share": ".2%", "exposure": ",.2f" if money else ".3f"}
     frame = pd.DataFrame(table)
     cells = {
-        str(name).replace("_", " "): [_cell(value, name == "exposure") for value in column]
+        str(name).replace("_", " "): [
+            _cell(value, specs.get(str(name), ",.2f" if money else ".2%")) for value in column
+        ]
         for name, column in frame.items()
     }
     labels = [
@@ -26,14 +31,10 @@ def _table(table: pd.Series | pd.DataFrame) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
-def _cell(value: object, plain: bool) -> str:
+def _cell(value: object, spec: str) -> str:
     if not isinstance(value, float):
         return _label(value)
-    if pd.isna(value):
-        return ""
-    if abs(value) >= 100:  # money
-        return f"{value:,.0f}"
-    return f"{value:.3f}" if plain else f"{value:.2%}"
+    return "" if pd.isna(value) else format(value, f"z{spec}")
 
 
 def _label(value: object) -> str:

@@ -18,7 +18,7 @@ from scipy.optimize import nnls
 import riskframe as rf
 from riskframe.evaluation import coverage_tests
 from riskframe.progress import progress
-from riskframe.risk.tails import SLOW, past_returns, tail_multipliers
+from riskframe.risk.tails import SLOW, compounded, past_returns, tail_multipliers
 
 HOLD = 5
 RANDOM_BOOKS = 10
@@ -166,8 +166,8 @@ def books(returns, horizons):
             if row + horizon < len(daily):
                 gain = (np.nanprod(1 + whole[row + 1 : row + 1 + horizon], axis=0) - 1) @ weights
                 tails = tail_multipliers(history, horizon=horizon, market=market)
-                shock = gain / sigma
-                spans[horizon].append([shock / tails.volatility[-1], shock < -tails.var[-1]])
+                limit = compounded(sigma * tails.var[-1], weights, horizon)
+                spans[horizon].append([gain / sigma / tails.volatility[-1], gain < -limit])
     shocks, exceeded = np.concatenate(days, axis=1)
     table = {"bias": np.nanstd(shocks, axis=0), "99% VaR exceeded %": 100 * exceeded.mean(axis=0)}
     table["Kupiec p"] = coverage_tests(exceeded)[0]

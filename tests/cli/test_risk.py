@@ -25,7 +25,10 @@ def test_it_prints_the_risk_its_sources_and_its_change(files, capsys):
 def test_a_stray_holding_stops_it_or_is_shown(files, capsys):
     assert main(["risk", "stray.csv", "prices.csv"]) == 1
     assert "XYZ (not in the data)" in capsys.readouterr().err
-    assert main(["risk", "stray.csv", "prices.csv", "--uncovered=proxy", "--benchmark=equal"]) == 0
+    assert (
+        main(["risk", "stray.csv", "prices.csv", "--uncovered=proxy", "--benchmark=equal_weight"])
+        == 0
+    )
     assert "not in the data" in capsys.readouterr().out
 
 
@@ -33,3 +36,8 @@ def test_a_stray_holding_stops_it_or_is_shown(files, capsys):
 def test_bad_flags_are_refused_before_any_file_is_read(flag, capsys):
     assert main(["risk", "absent.csv", "absent.csv", flag]) == 1
     assert "absent.csv" not in capsys.readouterr().err
+
+
+def test_swapped_files_are_pointed_out(files, capsys):
+    assert main(["risk", "prices.csv", "money.csv"]) == 1
+    assert "swap the two files" in capsys.readouterr().err

@@ -36,7 +36,7 @@ def test_volatility_is_that_of_the_covariance(model):
 
 @pytest.mark.parametrize("horizon", [1, 10])
 def test_contributions_add_up(model, horizon):
-    risk = rf.portfolio_risk(model, HELD, benchmark="equal", horizon=horizon)
+    risk = rf.portfolio_risk(model, HELD, benchmark="equal_weight", horizon=horizon)
     totals = risk.summary().drop("annual_volatility")
     for table in risk.factors, risk.positions:
         np.testing.assert_allclose(table[totals.index].sum(), totals)
@@ -111,9 +111,36 @@ def test_each_cause_is_found_where_it_was_planted():
     louder.iloc[350:] *= 2
     apart.iloc[350:] = np.random.default_rng(0).permuted(calm.iloc[350:], axis=0)
     since = calm.index[349]
-    causes = rf.risk_change(rf.fit(louder), "equal", since).causes
+    causes = rf.risk_change(rf.fit(louder), "equal_weight", since).causes
     assert causes["volatilities"] > 3 * abs(causes["correlations"])
     assert causes["positions"] == pytest.approx(0, abs=1e-12)
-    assert rf.risk_change(rf.fit(apart), "equal", since).causes.idxmin() == "correlations"
+    assert rf.risk_change(rf.fit(apart), "equal_weight", since).causes.idxmin() == "correlations"
     causes = rf.risk_change(rf.fit(calm), HELD, since, since, earlier_weights=HELD / 2).causes
     assert causes["positions"] == pytest.approx(causes.abs().sum())
+
+
+def test_losses_over_many_periods_compound():
+    wild = rf.fit(8 * planted(300, 6))
+    long, short, money = (
+        rf.portfolio_risk(wild, {"A001": size, "cash": 1 - size}, horizon=60)
+        for size in (0.5, -0.5, 5e5)
+    )
+    assert long.volatility > 0.3
+    assert long.value_at_risk < long.expected_shortfall < 0.5 < short.value_at_risk
+    assert money.value_at_risk == pytest.approx(1e6 * long.value_at_risk)
+
+
+def test_money_prints_as_amounts(model):
+    for result in (
+        rf.portfolio_risk(model, {"A003": 60, "A004": 40}),
+        rf.risk_change(model, {"A003": 60, "A004": 40}, EARLIER),
+    ):
+        assert "%" not in str(result).splitlines()[1]
+    assert " 60.00 " in str(rf.portfolio_risk(model, {"A003": 60, "A004": 40}))
+
+
+def test_near_misses_are_answered_with_the_right_word(model):
+    with pytest.raises(rf.OptionError, match="Did you mean 'horizon'"):
+        rf.portfolio_risk(model, HELD, days=5)
+    with pytest.raises(rf.OptionError, match="Did you mean 'equal_weight'"):
+        rf.portfolio_risk(model, "equal")

@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 
 import riskframe as rf
-from riskframe.risk.tails import tail_multipliers
+from riskframe.risk.tails import compounded, tail_multipliers
 
 SHAPE = 5000, 40
 
@@ -84,3 +84,10 @@ def test_a_short_history_leans_on_which_way_the_book_faces():
     market, other = shocks("normal")[:15, :2].T
     long, neutral, short = tail_multipliers(np.c_[market, other, -market], market=market).var[-1]
     assert long > neutral > short
+
+
+def test_compounding_is_that_of_equal_steps():
+    books = np.array([[2.0, -2.0, 1.0, 0.0], [0.0, 0.0, -1.0, 0.0]])
+    expected = [2 * (1 - 0.95**10), 2 * (1.05**10 - 1), 1, 1]
+    np.testing.assert_allclose(compounded(1.0, books, 10), expected)
+    np.testing.assert_allclose(compounded(0.1, books, 1), 0.1)
