@@ -36,6 +36,8 @@ def exposures(listing: Listing, columns: list[str] | None) -> pd.DataFrame:
     """Numbers by asset. A column of groups becomes a column of 0 and 1 for each group."""
     if listing.has_several_dates():
         raise DataError("It holds several dates. Give one row for each asset.")
+    if listing.asset in listing.numbers and all("." in c for c in listing.columns[listing.asset]):
+        raise DataError("No column names the assets.")
     chosen = [pick(listing.names, name)[0] for name in columns] if columns else _all(listing)
     numbers = [
         at for at in chosen if at in listing.numbers and at not in best(listing.names, ("group",))

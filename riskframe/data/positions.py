@@ -50,6 +50,11 @@ def holdings(listing: Listing, sizing: Sizing) -> pd.Series:
     column = listing.only(numeric=True)
     rows, *sides = listing.read([column, *side_column(listing.names, listing.columns)], [column])
     names = np.array(rows.assets, object)
+    if "" in rows.assets:  # cash may have a name, but no ticker
+        texts = [other for other in listing.others if other not in listing.numbers]
+        for notes in listing.read([column, *texts], [column])[1:]:
+            is_cash = [bool(_CASH.fullmatch(note.capitalize())) for note in notes.texts()]
+            names[(names == "") & is_cash] = "Cash"
     amounts, percent = rows.numbers()
     if sides:
         amounts = signed(amounts, sides[0].cells)
@@ -62,8 +67,9 @@ def holdings(listing: Listing, sizing: Sizing) -> pd.Series:
         is_sum = np.isclose(2 * amounts[at], np.nansum(amounts[kept]), rtol=0.003)
         kept[at] = not (names[at] in ("Total", "total") or (is_sum and kept.sum() > 2))
     for at in np.flatnonzero(kept & (~np.isfinite(amounts) | (names == ""))):
-        cause = f"gives no size for {names[at]}" if names[at] else "names no asset"
-        raise DataError(f"Row {lines[at]} {cause}. Fill it in or remove it.")
+        if not names[at]:
+            raise DataError(f"Row {lines[at]} names no asset. Give its ticker, or Cash for cash.")
+        raise DataError(f"Row {lines[at]} gives no size for {names[at]}. Fill it in or remove it.")
     held = pd.Series(amounts[kept], pd.Index(names[kept], object, name="asset"), name="weight")
     if held.empty:
         raise DataError("There are no holdings.")

@@ -75,8 +75,7 @@ class Listing:
         free = [at for at, cells in self.columns.items() if cells and at not in self.dates]
         keys = [at for at in free if at not in chosen[:1]]
         assets = pick(self.names, reading.asset_column) or best(self.names, ("asset",))
-        assets = assets or [at for at in keys if at not in self.numbers]
-        assets = assets or [at for at in keys if not all("." in c for c in self.columns[at][:5])]
+        assets = assets or [at for at in keys if at not in self.numbers] or keys
         if not assets:
             raise DataError("No column names the assets.")
         self.asset, self.chosen = assets[0], chosen

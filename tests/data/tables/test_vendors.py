@@ -189,3 +189,8 @@ def test_exposures_hold_no_totals_codes_or_numbers_for_names(file):
     np.testing.assert_array_equal(table, [[1.5], [nan], [0.5]])
     with pytest.raises(rf.DataError, match="No column names the assets"):
         rf.load_exposures(file("beta,size", "1.1,0.5", "0.9,0.2"))
+
+
+def test_cash_needs_no_ticker(file):
+    path = file("Name;Ticker;Value", "Acme;A;250k", "Bolt;B;150k", "Cash;;100k", "Total;;500k")
+    assert rf.load_holdings(path).to_dict() == {"A": 0.5, "B": 0.3}
