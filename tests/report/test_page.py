@@ -16,7 +16,7 @@ from riskframe.report.page import render
 from riskframe.report.page.packing import extremes
 from riskframe.store.chunks import Chunks
 from tests.markets import planted
-from tests.report.support import BACKTEST, IMAGE, MODEL, SCRIPT, STRESS, Page
+from tests.report.support import BACKTEST, IMAGE, MODEL, SCRIPT, STRESS, Page, awkward_returns
 
 
 @pytest.fixture(scope="module")
@@ -172,3 +172,14 @@ def test_a_grid_is_summed_up_by_setting(tmp_path):
     weekly = run.tables["backtests"].filter(like="weekly", axis=0)["sharpe"].median()
     assert medians.loc[("rebalance", "weekly"), "sharpe"] == weekly
     assert Page(run.path / "report.html").text.count("Tear sheet:") == 2
+
+
+def test_a_stress_of_money_shows_money_and_the_book(tmp_path):
+    cases = {"Drop": {"assets": {"0700": -0.1, "700": -0.1}}}
+    scenario = {"stresses": {"fund": {"holdings": {"0700": 6e5, "700": 4e5}, "cases": cases}}}
+    run = rf.run(scenario, tmp_path / "run", data=awkward_returns(), workers=1)
+    risk = rf.portfolio_risk(run.models["default"], {"0700": 0.6, "700": 0.4})
+    text = Page(run.path / "report.html").text
+    for words in "10.0% (100,000)", "Loss in money", "0700 (60.0%) and 700 (40.0%)":
+        assert words in text
+    assert f"volatility at {risk.annual_volatility:.1%} a year" in text

@@ -1,11 +1,13 @@
 """The stresses of each portfolio, the worst first."""
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from riskframe.report.document import Answer, Mood, Section, Table, cell, counted, exposure, joined
 from riskframe.report.figures import stresses as figures
 from riskframe.report.figures.series import period
+from riskframe.risk.portfolio import portfolio_risk
 from riskframe.store import Run
 
 TITLE = "Stress tests"
@@ -27,7 +29,9 @@ def answers(run: Run) -> list[Answer]:
     found = table[table["kind"] != "reverse"] if (table["kind"] != "reverse").any() else table
     key, worst, result = found.index[0], found.iloc[0], run.stresses[found.index[0][0]]
     span = f" over {counted(worst['days'], _unit(run))}" if worst["days"] > 1 else ""
-    headline = f"{named(key)} is the worst: a loss of {worst['loss']:.1%}{span}."
+    capital = result.attrs.get("capital")
+    money = f" ({capital * worst['loss']:,.0f})" if capital else ""
+    headline = f"{named(key)} is the worst: a loss of {worst['loss']:.1%}{money}{span}."
     if worst["loss"] <= 0:
         headline = "No stress loses money."
     detail = ""
@@ -54,7 +58,7 @@ def section(run: Run) -> Section | None:
     table = run.tables["stresses"]
     names = table["loss"].groupby(level=0, sort=False).max().nlargest(SHEETS).index
     each = DRAWN // len(names)
-    sheets = [_sheet(name, _loaded(run, name), table.loc[name], each) for name in names]
+    sheets = [_sheet(name, run, table.loc[name], each) for name in names]
     lead = (
         "Losses are shares of capital, for holdings that are left untraded. The section on models "
         "says what each factor is. “Specific” is what no factor explains, and “adjustment” the "
@@ -78,12 +82,21 @@ def _unit(run: Run) -> str:
     return period(next(iter(run.models.values()))).replace("day", "trading day")
 
 
-def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Section:
-    attrs, weights = result.attrs, result["weight"].values
+def _sheet(name: str, run: Run, table: pd.DataFrame, drawn: int) -> Section:
+    result = _loaded(run, name)
+    attrs, weights = result.attrs, result["weight"].to_series()
+    risk = portfolio_risk(
+        run.models[attrs["model"]], weights, attrs["date"], uncovered=attrs["uncovered_rule"]
+    )
+    largest = weights[weights.abs().nlargest(5).index]
+    capital = attrs.get("capital", np.nan)
     level = f"{100 * attrs['confidence']:g}%"
     lead = (
-        f"On {attrs['date']} it holds {exposure(weights)}. It is stressed under the model "
-        f"“{attrs['model']}”. {_uncovered(result)}"
+        f"On {attrs['date']} it holds {exposure(weights.to_numpy())}"
+        + f", on a capital of {capital:,.0f}" * (capital > 0)
+        + f". Its largest weights are {joined((f'{k} ({v:.1%})' for k, v in largest.items()), 5)}. "
+        f"It is stressed under the model “{attrs['model']}”, which puts its volatility at "
+        f"{risk.annual_volatility:.1%} a year. {_uncovered(result)}"
     )
     if len(table) > drawn:
         lead += f" The worst {drawn} stresses are drawn."
@@ -92,6 +105,7 @@ def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Se
         "kind": ("Kind", ""),
         "days": (f"{period(result).capitalize()}s", ".0f"),
         "loss": ("Loss", ".1%"),
+        "money": ("Loss in money", ".0f"),
         "expected_shortfall_error": ("Standard error", ".2%"),
         "value_at_risk": (f"{level} VaR", ".1%"),
         "drawdown": ("Drawdown", ".1%"),
@@ -102,7 +116,7 @@ def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Se
         "paths, and the standard error is from the simulation alone."
     )
     note += " A single scenario breaches a limit (100%) or does not." * bool(result.sizes["limit"])
-    table = table.dropna(axis=1, how="all")
+    table = table.assign(money=capital * table["loss"]).dropna(axis=1, how="all")
     parts: list = [
         figures.stress_losses.plot(result),
         Table(f"stresses {name}", "Stresses ranked by loss", note, table, columns),
@@ -117,7 +131,8 @@ def _sheet(name: str, result: xr.Dataset, table: pd.DataFrame, drawn: int) -> Se
         outcome += f" on average in the worst {_tail(result)} of paths" * (
             row["kind"] == "simulated"
         )
-        parts.append(Section(f"{stress}: {outcome}", row["description"], charts))
+        title = str(stress) if str(stress).startswith("Reverse: lose") else f"{stress}: {outcome}"
+        parts.append(Section(title, row["description"], charts))
     return Section(f"Portfolio: {name}", lead, parts)
 
 
