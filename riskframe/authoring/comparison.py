@@ -42,7 +42,7 @@ class Comparison:
         best, *tied = self.real.index[self.real["in_confidence_set"] | (self.real["rank"] == 1)]
         verdict = f"{best} has the highest likelihood"
         if tied:
-            verdict += f", but cannot be told apart from {', '.join(tied)}"
+            verdict += f", but the model confidence set also holds {', '.join(tied)}"
         elif len(self.real) > 1:
             verdict += ", by a significant margin"
         real = self.real.assign(ms_per_window=1000 * self.real["seconds_per_window"])
@@ -50,6 +50,8 @@ class Comparison:
             f"On the returns, over {self.real['dates'].iloc[0]:,.0f} unseen dates, {verdict}.",
             _text(real),
             "The likelihood is per asset and date, and p_value tests the gap to the best.\n"
+            "The confidence set allows for testing many gaps at once, so it may keep a discovery\n"
+            "whose own p_value is under 0.05.\n"
             "Volatility is the minimum-variance portfolio's, and bias is realised over forecast.",
         ]
         if len(self.truth):

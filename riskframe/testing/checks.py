@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from traceback import StackSummary, walk_tb
 from typing import Any, Literal, NamedTuple
 
 from riskframe.errors import OptionError, PluginError, RiskframeError, suggest
@@ -54,8 +55,24 @@ class Check:
         except Exception as error:
             own = isinstance(error, Fault | RiskframeError)
             seen = str(error) if own else f"{type(error).__name__}: {error}"
-            raise CheckFailed(f"{seen}\nWhat to change: {self.kit.advice[self.name]}") from error
+            advice = self.kit.advice[self.name]
+            if line := _raising_line(error, self.kit.component):
+                seen += f"\n{line}"
+                advice = "Mend that line." if self.name == "shapes" else advice
+            raise CheckFailed(f"{seen}\nWhat to change: {advice}") from error
         return Outcome(self, "passed")
+
+
+def _raising_line(error: BaseException, component: Any) -> str:
+    """The last line of the component's own module that ran before the error, if any did."""
+    if error.__cause__ and (line := _raising_line(error.__cause__, component)):
+        return line
+    own = [
+        (frame, number)
+        for frame, number in walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == component.__module__
+    ]
+    return "".join(StackSummary.extract(iter(own[-1:])).format()).rstrip()
 
 
 def checks_for(

@@ -237,3 +237,11 @@ def test_a_table_in_the_options_must_be_left_alone():
 def test_a_basic_failure_is_told_once():
     statuses = [outcome.status for outcome in outcomes(checks_for(Discovery("shapes")))]
     assert statuses == ["failed"] + ["skipped"] * 8
+
+
+def test_an_error_in_a_plugin_is_told_with_its_line():
+    def misspelt(window, factors):
+        return window.scaeld
+
+    with pytest.raises(CheckFailed, match=r"test_faults.py.*\n.*window.scaeld\n.*Mend that line"):
+        check_plugin(misspelt, kind="discovery")
