@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
+from riskframe.engine.rolling import BLOCK
 from riskframe.errors import OptionError, suggest
 from riskframe.risk.form import FactorForm, forecasts
 
-#: Dates are scored on a fixed grid of this many, which is also how cubes are stored.
-BLOCK = 64
 #: About this many numbers stay in the processor's cache.
 _CACHE = 250_000
 
