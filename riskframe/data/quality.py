@@ -12,7 +12,7 @@ from riskframe.data.panel import as_returns
 from riskframe.data.states import GRACE, State, listing_states
 from riskframe.memory import Memory, on_assets, recall
 
-COLUMNS = ["asset", "finding", "count", "first", "last", "action"]
+COLUMNS = ["asset", "finding", "count", "first", "last", "largest_move", "action"]
 
 ACTIONS = {
     "market closed": "Left out; any move is compounded into the asset's next return.",
@@ -43,16 +43,12 @@ def data_quality(returns: Any, checkpoint: Memory | None = None) -> pd.DataFrame
     dates, values = dates[is_open], on_open_days(values, is_open)
     assets = panel["asset"].to_numpy()
     flags = _flags(dates, values, *_stale_and_capped(dates, assets, values, checkpoint))
-    tables += [_rows(name, where, dates, assets) for name, where in flags.items()]
-    if len(outliers := tables[-1]):
-        rows, columns = np.nonzero(flags["outlier"])
-        largest = pd.Series(np.abs(values[rows, columns])).groupby(columns).idxmax().to_numpy()
-        rows, columns = rows[largest], columns[largest]
-        outliers["action"] = [
-            f"The largest is {move:+.0%} on {date}. {ACTIONS['outlier']}"
-            for move, date in zip(values[rows, columns], dates[rows].astype("M8[D]"), strict=True)
-        ]
+    for finding, where in flags.items():
+        tables.append(_rows(finding, where, dates, assets))
+        if finding in ("move across a gap", "outlier"):
+            tables[-1]["largest_move"] = _largest(values, where)
     for table in tables:
+        table["largest_move"] = table["largest_move"].astype(float)
         for column in "first", "last":
             table[column] = pd.to_datetime(table[column]).dt.as_unit("ns")
     found = [table for table in tables if len(table)] or tables[-1:]
@@ -99,9 +95,16 @@ def _flags(
     }
 
 
+def _largest(returns: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """The flagged return of the greatest size, for each asset that has any."""
+    rows, columns = np.nonzero(flags)
+    moves = returns[rows, columns]
+    return moves[pd.Series(np.abs(moves)).groupby(columns).idxmax().to_numpy(int)]
+
+
 def _rows(finding: str, flags: np.ndarray, dates: np.ndarray, assets: np.ndarray) -> pd.DataFrame:
     columns = np.flatnonzero(flags.any(axis=0))
     flags = flags[:, columns]
     first, last = dates[flags.argmax(axis=0)], dates[::-1][flags[::-1].argmax(axis=0)]
-    values = assets[columns], finding, flags.sum(axis=0), first, last, ACTIONS[finding]
+    values = assets[columns], finding, flags.sum(axis=0), first, last, np.nan, ACTIONS[finding]
     return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))

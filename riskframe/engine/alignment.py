@@ -25,9 +25,15 @@ def alignment(old: np.ndarray, new: np.ndarray, market_first: bool) -> np.ndarra
     in_place = (np.abs(cosines).argmax(axis=2) == slots).all(axis=1)
     in_place &= cosines[:, slots, slots].all(axis=1)
     orders = [slots]
-    for similar, settled, first in zip(cosines, in_place.tolist(), pinned.tolist(), strict=True):
-        kept = settled and first in (-1, orders[-1][0])
-        orders.append(orders[-1] if kept else _pair(np.abs(similar[orders[-1]]), first))
+    as_long = cosines * np.sign(old.sum(axis=2))[..., None] * np.sign(sums)[:, None]
+    for position, settled in enumerate(in_place.tolist()):
+        before = orders[-1]
+        if as_long[position, before[0], pinned[position]] < 0:
+            pinned[position] = -1  # taking first place today would look like a flip
+        kept = settled and pinned[position] in (-1, before[0])
+        orders.append(
+            before if kept else _pair(np.abs(cosines[position, before]), pinned[position])
+        )
     refits, order = np.arange(len(new))[:, None], np.array(orders)
     agreement = cosines[refits, order[:-1], order[1:]]
     agreement[pinned >= 0, 0] = 0
