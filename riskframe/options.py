@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any, TypeVar, get_args
 
 from riskframe.errors import OptionError, RiskframeError, suggest
 
@@ -43,7 +44,10 @@ def construct(cls: type[T], options: Mapping[str, Any], label: str) -> T:
 
 def _checked(value: Any, parameter: inspect.Parameter, label: str) -> Any:
     annotation = parameter.annotation
-    if annotation in (parameter.empty, type(value)) or isinstance(annotation, str):
+    allowed = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+    if isinstance(annotation, str) or any(
+        k in (parameter.empty, Any, type(value)) for k in allowed
+    ):
         return value
     from pydantic import ValidationError
 
