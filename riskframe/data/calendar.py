@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riskframe.data.states import GRACE, last_true
+from riskframe.data.states import GRACE, interrupted, last_true
 
 #: A weekday is a holiday when fewer than this share of the live assets moved...
 HOLIDAY_SHARE = 0.1
@@ -47,7 +47,9 @@ def spans(dates: np.ndarray, returns: np.ndarray) -> np.ndarray:
     """The trading days that each return covers: 1, plus the weekday rows missed before it."""
     priced = ~np.isnan(returns)
     span = priced.astype(np.int16)
-    rows, columns = np.nonzero(priced[1:] & ~priced[:-1])
+    gappy = interrupted(priced)
+    priced = priced[:, gappy]
+    rows, columns = np.nonzero(priced[1:] > priced[:-1])
     if len(rows):
         weekdays = np.is_busday(dates.astype("datetime64[D]"))
         if len(dates) > 1 and dates[1] - dates[0] > np.timedelta64(4, "D"):
@@ -55,7 +57,7 @@ def spans(dates: np.ndarray, returns: np.ndarray) -> np.ndarray:
         count = np.cumsum(weekdays)
         last = last_true(priced)[rows, columns]
         missed = np.where(last >= 0, count[rows] - count[last], 0)
-        span[rows + 1, columns] += missed.clip(max=30_000).astype(np.int16)
+        span[rows + 1, gappy[columns]] += missed.clip(max=30_000).astype(np.int16)
     return span
 
 

@@ -23,9 +23,17 @@ def last_true(flags: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(flags, rows, np.int32(-1)), axis=0)
 
 
+def interrupted(priced: np.ndarray) -> np.ndarray:
+    """The columns in which a date with a return is followed by one without."""
+    return np.flatnonzero((priced[:-1] > priced[1:]).any(axis=0))
+
+
 def listing_states(returns: np.ndarray, grace: int = GRACE) -> np.ndarray:
     """The `State` of every (date, asset). An asset that comes back is trading again."""
-    last = last_true(~np.isnan(returns))
+    priced = ~np.isnan(returns)
+    states = priced.astype(np.int8)
+    columns = interrupted(priced)
+    last = last_true(priced[:, columns])
     silence = np.arange(len(returns), dtype=np.int32)[:, None] - last
-    states = np.int8(State.TRADING) + (silence > 0) + (silence > grace)
-    return states * (last >= 0)
+    states[:, columns] = (np.int8(State.TRADING) + (silence > 0) + (silence > grace)) * (last >= 0)
+    return states

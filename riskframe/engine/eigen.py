@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 #: Lanczos stops when the residual bounds the angle to the true leading space by this.
-ANGLE = 1e-7
+ANGLE = 3e-7
 #: Eigenvalues below this share of the largest are rounding error.
 NEGLIGIBLE = 1e-13
 
@@ -23,7 +23,7 @@ def leading_eigenpairs(
     batch. One that breaks down (low rank, tied eigenvalues) or does not converge gets NaN.
     """
     batch, size = start.shape
-    first_check = 3 * count + 8
+    first_check = 4 * count + 5
     most = min(size - 1, 6 * count + 60)
     values = np.full((batch, count), np.nan)
     vectors = np.zeros((batch, count, size))

@@ -17,15 +17,22 @@ def across_assets(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarr
     common &= (np.abs(squares - ratio * squares[0]) <= 1e-13 * squares).all(axis=0)
     common &= 2 * common.sum() > rows.shape[1]
     weighted = rows[common] * weights[0, common, None]
-    shared = weighted.T @ weighted if common.any() else None
-    rest, squares = rows[~common], squares[:, ~common]
+    rest = rows[~common]
+    # One product serves the other rows and the shared matrix, which are side by side.
+    both, by_window = rest.T, squares[:, ~common]
+    if common.any():
+        both = np.hstack([both, weighted.T @ weighted])
+        by_window = np.hstack([by_window, ratio * inverse_scale.astype(bool)])
 
     def multiply(vectors: np.ndarray, some: np.ndarray | slice) -> np.ndarray:
-        scaled = vectors * inverse_scale[some]
-        product = (scaled @ rest.T * squares[some]) @ rest
-        if shared is not None:
-            product += scaled @ shared * ratio[some]
-        return product * inverse_scale[some]
+        scale = inverse_scale[some]
+        first = (vectors * scale) @ both
+        first *= by_window[some]
+        product = first[:, : len(rest)] @ rest
+        if both.shape[1] > len(rest):
+            product += first[:, len(rest) :]
+        product *= scale
+        return product
 
     return multiply
 
