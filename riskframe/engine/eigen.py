@@ -23,7 +23,7 @@ def leading_eigenpairs(
     batch. One that breaks down (low rank, tied eigenvalues) or does not converge gets NaN.
     """
     batch, size = start.shape
-    first_check = 4 * count + 5
+    first_check = 5 * max(2, count)
     most = min(size - 1, 6 * count + 60)
     values = np.full((batch, count), np.nan)
     vectors = np.zeros((batch, count, size))
@@ -53,7 +53,7 @@ def leading_eigenpairs(
         if not keep.any():
             break
         pending, diagonal, beside = pending[keep], diagonal[keep], beside[keep]
-        longer = np.empty((len(pending), step + 1 + 5, size))
+        longer = np.empty((len(pending), step + 5, size))
         longer[:, : step + 1] = basis[keep]
         basis = longer
     return values, vectors
