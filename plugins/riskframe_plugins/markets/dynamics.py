@@ -105,7 +105,9 @@ def estimate_dynamics(returns: np.ndarray) -> Dynamics:
         return kernel.mean() / 2 + math.lgamma(tails / 2) - math.lgamma((tails + 1) / 2)
 
     bounds = [(0.01, 0.25), (0, 0.5), (0, 0.995), (-1, 1), (1e-3, 20)]
-    best = minimize(cost, [0.15, 0.08, 0.88, 0.3, 0.4], method="SLSQP", bounds=bounds, tol=1e-8).x
-    inverse_tails, reaction, decay, asymmetry, _ = best.tolist()
+    start = [0.15, 0.08, 0.88, 0.3, 0.4]
+    best = minimize(cost, start, method="SLSQP", jac="3-point", bounds=bounds, tol=1e-8).x
+    # Numerical slopes magnify rounding, which differs with the number of BLAS threads.
+    inverse_tails, reaction, decay, asymmetry, _ = best.round(4).tolist()
     persistence = min(reaction + decay, Dynamics.persistence)
     return Dynamics(1 / inverse_tails, reaction, persistence, asymmetry)
