@@ -80,14 +80,14 @@ def _daily(returns: np.ndarray, span: np.ndarray, memory: Memory) -> np.ndarray:
 
 
 def _without_stale(returns: np.ndarray, memory: Memory) -> np.ndarray:
-    """Stale quotes become missing, and the move that ends them is spread over their days."""
+    """Stale quotes become missing, and take their share of the next move's variance along."""
     flat, moved = returns == 0, np.abs(returns) > 0
     flats = np.cumsum(np.vstack([recall(memory, "asset_unchanged", returns.shape[1]), flat]), 0)
     run = flats.copy()
     run[1:] -= np.maximum.accumulate(flats[1:] * moved)
     memory["asset_unchanged"] = run[-1].copy()
-    days = run[:-1] + 2 - STALE_RUN
-    return np.where(flat & (run[1:] >= STALE_RUN), np.nan, returns / np.sqrt(days.clip(1)))
+    share = STALE_RUN / np.maximum(run[:-1] + 1, STALE_RUN)
+    return np.where(flat & (run[1:] >= STALE_RUN), np.nan, returns * np.sqrt(share))
 
 
 def _middle(values: np.ndarray) -> float:

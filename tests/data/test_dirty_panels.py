@@ -72,6 +72,14 @@ def test_an_asset_priced_once_a_week_still_shows_its_own_risk(clean):
     assert volatility(model)[0] / volatility(clean)[0] == pytest.approx(3, rel=0.35)
 
 
+def test_a_quote_that_moves_once_a_week_still_shows_its_own_risk():
+    returns = planted(1500, 20)
+    value = (1 + 3 * returns["A000"]).cumprod()
+    stale = value[::5].reindex(value.index).ffill().pct_change()
+    found = volatility(rf.fit(returns.assign(A000=stale)), slice(500, None))[:, 0].mean()
+    assert found == pytest.approx(3 * returns["A000"].std(), rel=0.15)
+
+
 def test_a_flat_price_does_not_look_safe():
     stale = CLEAN.copy()
     stale.iloc[150:, 0] = 0.0
