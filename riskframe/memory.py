@@ -4,6 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
+#: The dates in a block. Blocks start at multiples of it, so a resumed fit repeats a whole one.
+BLOCK = 64
+
 #: Named arrays. One that is absent is all zeros, which stands for no past. Those whose name
 #: starts with "asset_" have the assets on their last axis, so that new assets can be added.
 Memory = dict[str, np.ndarray]

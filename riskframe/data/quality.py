@@ -10,7 +10,7 @@ from riskframe.data import cleaning
 from riskframe.data.calendar import on_open_days, open_days, spans
 from riskframe.data.panel import as_returns
 from riskframe.data.states import GRACE, State, listing_states
-from riskframe.memory import Memory, on_assets, recall
+from riskframe.memory import BLOCK, Memory, on_assets, recall
 
 COLUMNS = ["asset", "finding", "count", "first", "last", "largest_move", "action"]
 
@@ -64,8 +64,8 @@ def _stale_and_capped(
     memory = on_assets(checkpoint, checkpoint["assets"], assets) if checkpoint else {}
     done = recall(memory, "asset_flags", 2, 0, len(assets))
     flags[:, : done.shape[1]] = done
-    for first in range(done.shape[1], len(dates), 64):
-        rows = slice(first, first + 64)
+    for first in range(done.shape[1], len(dates), BLOCK):
+        rows = slice(first, first + BLOCK)
         capped[rows] = cleaning.clean(returns[rows], span[rows], memory).capped
         stale[rows] = (cleaning.staleness(returns[rows], memory) == 1) & (returns[rows] == 0)
         if checkpoint is not None and rows.stop <= len(dates):

@@ -15,10 +15,7 @@ from riskframe.engine.discoveries import given_names
 from riskframe.engine.settings import Settings
 from riskframe.engine.two_step import Fits, History, Task, refit
 from riskframe.executors import Workers, run_tasks
-from riskframe.memory import Memory, recall
-
-#: The dates in a block. Blocks start at multiples of it, so a resumed fit repeats a whole one.
-BLOCK = 64
+from riskframe.memory import BLOCK, Memory, recall
 
 
 class Step(NamedTuple):

@@ -10,11 +10,11 @@ import xarray as xr
 
 from riskframe.engine import cubes
 from riskframe.engine.discoveries import given_names
-from riskframe.engine.rolling import BLOCK, Roll, Step
+from riskframe.engine.rolling import Roll, Step
 from riskframe.engine.two_step import Fits
 from riskframe.errors import DataError, listed
 from riskframe.executors import Workers
-from riskframe.memory import Memory, on_assets
+from riskframe.memory import BLOCK, Memory, on_assets
 from riskframe.risk.adjustments import adjustment_names
 from riskframe.risk.forecast import forecast
 from riskframe.risk.form import FactorForm

@@ -13,12 +13,13 @@ from riskframe.data.calendar import on_open_days, open_days, spans
 from riskframe.data.panel import as_returns
 from riskframe.data.states import listing_states
 from riskframe.engine.discoveries import as_discovery, given_names, own_count
-from riskframe.engine.rolling import BLOCK, Roll
+from riskframe.engine.rolling import Roll
 from riskframe.engine.settings import Settings, settings_for
 from riskframe.engine.two_step import most_factors
 from riskframe.errors import DataError, OptionError, suggest
 from riskframe.executors import Workers, check_workers
 from riskframe.fitting.plan import Plan
+from riskframe.memory import BLOCK
 from riskframe.options import parameters
 from riskframe.progress import progress
 from riskframe.registry import Registry, name_of

@@ -18,11 +18,12 @@ import xarray as xr
 from xarray.core.indexing import LazilyIndexedArray
 
 from riskframe.errors import StoreError
+from riskframe.memory import BLOCK
 from riskframe.store.chunks import Chunks, LazyArray, checksum, damaged, link
 from riskframe.store.workspace import Workspace
 
 #: Dates in a chunk of a dataset that grows by dates.
-HEIGHT = 64
+HEIGHT = BLOCK
 #: Bytes in a chunk of any other dataset.
 CHUNK_BYTES = 2**22
 #: The attribute that lists the assets in the data's order, where they are stored in another.
