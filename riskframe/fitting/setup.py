@@ -57,9 +57,14 @@ def configure(
     preset: str = "default",
     discovery: Any = "pca",
     registry: Registry | None = None,
+    periods_per_year: int | None = None,
     **options: Any,
 ) -> tuple[Settings, Any]:
     """Check a model's options without any data, and build its settings and its discovery."""
+    if periods_per_year is not None and not (
+        type(periods_per_year) is int and periods_per_year > 0
+    ):
+        raise OptionError(f"periods_per_year must be a positive integer, not {periods_per_year!r}.")
     names = {field.name for field in fields(Settings)}
     if isinstance(discovery, str):
         discovery = (registry or Registry()).find("discovery", discovery).cls
@@ -86,11 +91,7 @@ def configure(
 
 def prepare(returns: Any, periods_per_year: int | None = None, **options: Any) -> Plan:
     """Check the returns and the options of `fit`, without doing any long work."""
-    settings, discovery = configure(**options)
-    if periods_per_year is not None and not (
-        type(periods_per_year) is int and periods_per_year > 0
-    ):
-        raise OptionError(f"periods_per_year must be a positive integer, not {periods_per_year!r}.")
+    settings, discovery = configure(periods_per_year=periods_per_year, **options)
     panel = as_returns(returns)
     dates, assets = panel["date"].to_numpy(), panel["asset"].to_numpy()
     is_open = open_days(dates, panel.to_numpy())

@@ -47,9 +47,6 @@ def check_models(checker: Checker, section: Table) -> tuple[dict[str, Model], di
 
 
 def _configure(checker: Checker, options: Table) -> Any:
-    per_year = options.pop("periods_per_year", 1)
-    if type(per_year) is not int or per_year < 1:
-        raise OptionError(f"periods_per_year must be a positive integer, not {per_year!r}.")
     for name in "preset", "discovery":
         if not isinstance(options.get(name, ""), str):
             raise OptionError(f"The option {name!r} must be a name, not {options[name]!r}.")

@@ -38,5 +38,5 @@ def fit_options(options: Any, registry: Registry | None) -> dict[str, Any]:
     checked = dict(options or {})
     if isinstance(checked.get("discovery"), str):
         checked["discovery"] = (registry or Registry()).find("discovery", checked["discovery"]).cls
-    configure(**{name: value for name, value in checked.items() if name != "periods_per_year"})
+    configure(**checked)
     return checked
