@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from riskframe.engine.rolling import BLOCK
 from riskframe.errors import OptionError, suggest
+from riskframe.memory import BLOCK
 from riskframe.risk.form import FactorForm, forecasts
 
 #: About this many numbers stay in the processor's cache.

@@ -5,14 +5,13 @@ from dataclasses import dataclass, fields
 from typing import Annotated, Literal
 
 import numpy as np
-from annotated_types import Ge, Gt, Interval
+from annotated_types import Ge, Interval
 
 import riskframe as rf
 from riskframe import Anchor, Paths, Truth
 
 Count = Annotated[int, Ge(1)]
 Share = Annotated[float, Interval(gt=0, lt=1)]
-Positive = Annotated[float, Gt(0)]
 
 
 @dataclass(frozen=True)
