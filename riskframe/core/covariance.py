@@ -71,6 +71,18 @@ class FactorForm:
         loadings[..., assets < 0, :] = 0
         return FactorForm(loadings, self.factor_covariance.copy(), self.residuals.take(assets))
 
+    def on_terms(self, terms: np.ndarray) -> "FactorForm":
+        """The covariances without the terms that a (term) mask leaves out."""
+        if terms.all():
+            return self
+        covariance = self.factor_covariance[..., terms, :][..., terms]
+        return FactorForm(self.loadings.mT[..., terms, :].mT, covariance, self.residuals)
+
+    def trimmed(self) -> "FactorForm":
+        """The same covariances without the terms that have no variance, so that work is quicker."""
+        variances = np.einsum("...tt->...t", self.factor_covariance)
+        return self.on_terms(np.atleast_2d(variances).any(axis=0))
+
     def with_assets(self, loadings: np.ndarray, specific: np.ndarray) -> "FactorForm":
         """One covariance with more assets at its end, whose residuals are uncorrelated."""
         residuals = Residuals(np.append(self.residuals.variance, specific), self.residuals.links)

@@ -36,6 +36,9 @@ class DenseForm:
     columns: np.ndarray
     assets: int
 
+    def __getitem__(self, dates: slice | np.ndarray) -> "DenseForm":
+        return DenseForm(self.matrices[dates], self.columns, self.assets)
+
     @cached_property
     def covered(self) -> np.ndarray:
         """(date, asset): which assets have a forecast."""

@@ -28,9 +28,45 @@ def regress(
     present = ~np.isnan(returns) & (weights > 0)
     share = present.sum(axis=1) / np.count_nonzero(weights, axis=1).clip(1)
     counted = weights * (present + shrinkage * (share[:, None] - present))
-    gram = with_ridge((loadings * counted[:, None]) @ loadings.mT, 1e-13)
+    dates, latest = changes(loadings, counted)
+    gram = with_ridge(weighted_gram(loadings[dates], counted[dates]), 1e-13)[latest]
     moments = loadings @ np.where(present, weights * returns, 0)[..., None]
     return np.linalg.solve(gram, moments)[..., 0]
+
+
+def weighted_gram(loadings: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """B diag(w) Bᵀ, for (date, factor, asset) loadings and (date, asset) weights from 0 up."""
+    # NumPy sees that both sides are one array, and works out only half of the product.
+    scaled = loadings * np.sqrt(weights)[:, None]
+    return scaled @ scaled.mT
+
+
+def changes(
+    loadings: np.ndarray, weights: np.ndarray, always: np.ndarray | None = None
+) -> tuple[np.ndarray | slice, np.ndarray | slice]:
+    """The dates on which weighted loadings change, so that work on them is done only on those.
+
+    Parameters
+    ----------
+    loadings, weights
+        (date, factor, asset) and (date, asset). Loadings with a weight of 0 do not count.
+    always
+        The positions of dates that count as changes in any case.
+
+    Returns
+    -------
+    dates
+        An index of the first date and each change.
+    latest
+        An index into those that gives every date its latest.
+    """
+    changed = np.append(True, (weights[1:] != weights[:-1]).any(axis=1))
+    if always is not None:
+        changed[always] = True
+    if 2 * changed.sum() > len(changed):
+        return slice(None), slice(None)
+    changed[1:] |= ((loadings[1:] != loadings[:-1]).any(axis=1) & (weights[1:] != 0)).any(axis=1)
+    return np.flatnonzero(changed), changed.cumsum() - 1
 
 
 def leftover(
@@ -101,8 +137,23 @@ def block_diagonal(matrices: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
 
 def without_negative_part(matrices: np.ndarray) -> np.ndarray:
     """The positive semi-definite matrices nearest to the symmetric (date, n, n) ones."""
-    values, vectors = np.linalg.eigh(matrices)
-    return (vectors * values.clip(0)[:, None]) @ vectors.mT
+    # Most have none beyond rounding, which a Cholesky factor shows in a twentieth of the time.
+    rounding = 1e-15 * np.einsum("dnn->d", matrices)[:, None, None] * np.eye(matrices.shape[1])
+    if is_positive_definite(raised := matrices + rounding):
+        return matrices
+    some, nearest = [not is_positive_definite(each) for each in raised], matrices.copy()
+    values, vectors = np.linalg.eigh(matrices[some])
+    nearest[some] = (vectors * values.clip(0)[:, None]) @ vectors.mT
+    return nearest
+
+
+def is_positive_definite(matrices: np.ndarray) -> bool:
+    """Whether a symmetric matrix is, or each of a stack."""
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def row_medians(values: np.ndarray) -> np.ndarray:

@@ -52,8 +52,10 @@ class Links:
 
     def multiply(self, vectors: np.ndarray) -> None:
         """Multiply (..., asset, column) vectors by the matrix, in place."""
+        by_asset = vectors.swapaxes(0, -2)
         for members, matrices in self.groups:
-            vectors[..., members, :] = matrices @ vectors[..., members, :]
+            rows = by_asset[members]
+            by_asset[members] = (matrices @ rows.reshape(*members.shape, -1)).reshape(rows.shape)
 
     def add_to(self, matrices: np.ndarray, volatility: np.ndarray) -> None:
         """Add the covariances between different assets to (..., asset, asset) matrices."""

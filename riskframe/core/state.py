@@ -15,7 +15,7 @@ BLOCK = 64
 
 #: Raise this when a built-in stage's state changes. A run with older checkpoints is then fitted
 #: again from its stored returns when it is next updated.
-CHECKPOINT_VERSION = 4
+CHECKPOINT_VERSION = 5
 
 #: A state as it is stored: its arrays by name, the labels "assets", and "version".
 Checkpoint = dict[str, np.ndarray]

@@ -5,8 +5,10 @@ import numpy as np
 from riskframe.engine.settings import ModelSettings
 from riskframe.engine.windows import Windows
 
-#: How far past the Marchenko-Pastur edge a factor must be, since fat tails blur that edge.
+#: How far past the edge of the noise a factor must be, since fat tails blur that edge.
 EDGE = 1.1
+#: Where the edge's minimum is sought, as shares of the interval. Its error is about 0.1%.
+_SHARES = 1 / (1 + np.geomspace(0.01, 30, 32))
 
 
 def factor_counts(
@@ -14,9 +16,9 @@ def factor_counts(
 ) -> np.ndarray:
     """(window): how many factors to ask for. It is never more than a window has room for.
 
-    "auto" keeps the eigenvalues down to the last that passes the Marchenko-Pastur edge of those
-    after it, mean(λ) (1 + √(assets / days))². ``earlier`` is the (window) number of factors that
-    earlier blocks took out of the returns. With ``room``, "auto" is the most that it could be.
+    "auto" keeps the eigenvalues down to the last that passes the `noise_edge` of what those before
+    it leave. ``earlier`` is the (window) number of factors that earlier blocks took out of the
+    returns. With ``room``, "auto" is the most that it could be.
     """
     assets = scaled.members.sum(axis=1)
     if settings.factors != "auto":
@@ -27,15 +29,29 @@ def factor_counts(
         most = np.minimum(most, assets // 4).clip(1)
     if room:
         return most
-    values = scaled.leading(int(most.max()))[0]
-    ranks = np.arange(1, values.shape[1] + 1)
-    squares = scaled.weights**2
-    days = squares.sum(axis=1) ** 2 / np.vecdot(squares, squares)
-    rest = (assets[:, None] - ranks).clip(1)
-    noise = (scaled.sums_of_squares().sum(axis=1)[:, None] - values.cumsum(axis=1)) / rest
-    clear = values > EDGE * noise * (1 + np.sqrt(rest / days[:, None])) ** 2
-    clear &= values > 1e-9 * values[:, :1]
-    return (ranks * (clear & (ranks <= most[:, None]))).max(axis=1).clip(1)
+    values, vectors = scaled.leading(int(most.max()))
+    explained = (scaled.times(vectors) ** 2).cumsum(axis=1)
+    by_day, counts = scaled.sums_of_squares_by_day(), np.ones(len(scaled), int)
+    for rank in range(values.shape[1], 1, -1):
+        value = values[:, rank - 1]
+        some = np.flatnonzero((counts == 1) & (rank <= most) & (value > 1e-9 * values[:, 0]))
+        if len(some):
+            edge = noise_edge(by_day[some] - explained[some, rank - 2], assets[some] - rank + 1)
+            counts[some[value[some] > EDGE * edge]] = rank
+    return counts
+
+
+def noise_edge(by_day: np.ndarray, assets: np.ndarray) -> np.ndarray:
+    """(window): the largest eigenvalue of XᵀX for noise X with these (window, day) sums of squares.
+
+    With sums s and n assets it is the least of 1/m + Σ s / (1 − m s) / n over 0 < m < 1 / max s
+    (Silverstein and Choi, 1995). For T equal days that is Marchenko and Pastur's s (1 + √(T/n))².
+    With far more assets than days it nears the largest s, as each day is then a factor of its own.
+    """
+    largest = by_day.max(axis=1)
+    sizes = (by_day / largest[:, None])[:, None]
+    sums = (sizes / (1 - _SHARES[:, None] * sizes)).sum(axis=2)
+    return largest * (1 / _SHARES + sums / assets[:, None]).min(axis=1)
 
 
 def most_factors(assets: np.ndarray | int, after_blocks: bool = False) -> np.ndarray:

@@ -157,6 +157,10 @@ class Windows:
         """(window, asset): the sum of squares of each column of X."""
         return self.weights**2 @ self.rows**2 * self.inverse_scale**2
 
+    def sums_of_squares_by_day(self) -> np.ndarray:
+        """(window, row): the sum of squares of each row of X."""
+        return self.inverse_scale**2 @ (self.rows**2).T * self.weights**2
+
     def leading(self, count: int, centre: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The leading eigenvalues (window, count) and eigenvectors (window, count, asset) of XᵀX.
 

@@ -3,11 +3,13 @@
 from riskframe.core.dense import DenseForm
 from riskframe.core.linalg import (
     block_diagonal,
+    changes,
     gram_schmidt,
     reciprocal,
     regress,
     root_mean_square,
     row_medians,
+    weighted_gram,
     with_ridge,
     without_negative_part,
 )
@@ -22,6 +24,7 @@ __all__ = [
     "Residuals",
     "ReturnHistory",
     "block_diagonal",
+    "changes",
     "complete_panel",
     "gram_schmidt",
     "members_by_size",
@@ -29,6 +32,7 @@ __all__ = [
     "regress",
     "root_mean_square",
     "row_medians",
+    "weighted_gram",
     "with_ridge",
     "without_negative_part",
 ]

@@ -38,6 +38,8 @@ class Calibration:
     outlier: float = 8.0
     #: Added variance for books on past returns, which are held for days and only near a probe.
     signal_margin: float = 1.12
+    #: The dates for which the long-only book is held.
+    long_only_held: int = 5
 
     @property
     def terms(self) -> list[str]:
@@ -50,6 +52,7 @@ class Calibration:
         return {
             "signals": self.signals.state,
             "probes": StateArray(probes, "asset"),
+            "long_only": StateArray("asset"),
             "days": StateArray(2, probes),
             "moments": StateArray(2, probes, probes),
             "correction": StateArray(probes),
@@ -61,7 +64,7 @@ class Calibration:
         """A block's forecasts, calibrated."""
         signals = self.signals(block, state.part("signals"))
         targets = np.concatenate([form.covered[:, None], signals], axis=1)
-        books, covariances = self._probes(form, targets, block.inverse_scale[1:])
+        books, covariances = self._probes(form, targets, block, state)
         moments = self._moments(*self._probe_returns(books, block, state), state)
         change = moments - np.eye(books.shape[1])
         if isinstance(form, DenseForm):
@@ -73,7 +76,11 @@ class Calibration:
         return 2 + self.long_only
 
     def _probes(
-        self, form: FactorForm | DenseForm, targets: np.ndarray, inverse_scale: np.ndarray
+        self,
+        form: FactorForm | DenseForm,
+        targets: np.ndarray,
+        block: ForecastBlock,
+        state: StateArrays,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The (date, probe, asset) books W, uncorrelated so that WᵀΣW = I, and ΣW.
 
@@ -82,12 +89,9 @@ class Calibration:
         ``targets`` are a vector of ones and then the signals.
         """
         optimal, ones = form.solve(targets.mT).mT, targets[:, :1]
-        plain = [form.covered * inverse_scale]
+        plain = [form.covered * block.inverse_scale[1:]]
         if self.long_only:
-            weights = optimal[:, 0]
-            for _ in range(2):  # each round drops the assets that the last one sold short
-                weights = _solved_among(form, weights > 0)
-            plain.append(weights.clip(0))
+            plain.append(self._long_only_books(form, optimal[:, 0], block, state))
         held = np.stack(plain, axis=1)
         books = np.concatenate([optimal[:, :1], held, optimal[:, 1:]], axis=1)
         covariances = np.concatenate([ones, form.times(held.mT).mT, targets[:, 1:]], axis=1)
@@ -96,6 +100,22 @@ class Calibration:
         # A probe that the earlier ones all but hold is left out.
         whiten *= (np.vecdot(whiten @ gram, whiten) > 0.9)[..., None]
         return whiten @ books, whiten @ covariances
+
+    def _long_only_books(
+        self,
+        form: FactorForm | DenseForm,
+        weights: np.ndarray,
+        block: ForecastBlock,
+        state: StateArrays,
+    ) -> np.ndarray:
+        """(date, asset): nearly the long-only minimum-variance book, from the unconstrained one."""
+        due = block.elapsed % self.long_only_held == 0
+        weights, on_due = weights[due], form[due]
+        for _ in range(2 * due.any()):  # each round drops the assets that the last one sold short
+            weights = _solved_among(on_due, weights > 0)
+        books = np.vstack([state["long_only"], weights.clip(0)])
+        state["long_only"] = books[-1]
+        return books[due.cumsum()] * form.covered
 
     def _probe_returns(
         self, books: np.ndarray, block: ForecastBlock, state: StateArrays

@@ -6,7 +6,7 @@ import numpy as np
 
 from riskframe.contracts.forecaster import ForecastBlock
 from riskframe.core.covariance import FactorForm
-from riskframe.core.linalg import regress, with_ridge
+from riskframe.core.linalg import regress, weighted_gram, with_ridge
 from riskframe.core.state import Declaration, StateArray, StateArrays
 
 
@@ -72,7 +72,7 @@ class Newcomers:
         """(date, factor, asset): the portfolios of forecast assets that track each factor."""
         share = forecast.sum(axis=1) / np.count_nonzero(weights, axis=1).clip(1)
         counted = weights * (forecast + self.shrinkage * (share[:, None] - forecast))
-        gram = with_ridge((loadings * counted[:, None]) @ loadings.mT, 1e-10)
+        gram = with_ridge(weighted_gram(loadings, counted), 1e-10)
         return np.linalg.solve(gram, loadings * (weights * forecast)[:, None])
 
     def _regression(

@@ -1,6 +1,8 @@
 """A forecaster, and the steps that the framework puts before and after it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -111,7 +113,9 @@ class ForecastPipeline:
         if self.hybrid:
             form = self.hybrid.with_named_risk(form, loadings, block, state.part("hybrid"))
         if self.calibration:
-            form = self.calibration(form, block, state.part("calibration"))
+            form = _in_use(
+                partial(self.calibration, block=block, state=state.part("calibration")), form
+            )
         terms = loadings.shape[1] + len(self.adjustments)
         if isinstance(form, DenseForm):
             form = form.on_factors(loadings.mT, block.inverse_scale[1:] ** 2, terms)
@@ -162,11 +166,31 @@ def _on_model_factors(form: FactorForm, block: ForecastBlock) -> FactorForm:
     return FactorForm(terms, covariance, form.residuals)
 
 
+def _in_use(step: Callable, form: FactorForm | DenseForm) -> FactorForm | DenseForm:
+    """Apply a step that adds terms to only those in use, since its cost is their square."""
+    if isinstance(form, DenseForm):
+        return step(form)
+    form, used = _without_idle_variance(form)
+    found = step(form.on_terms(kept := used.any(axis=0)))
+    if kept.all():
+        return found
+    kept = np.append(kept, np.ones(found.loadings.shape[2] - kept.sum(), bool))
+    loadings = np.zeros((len(used), len(kept), found.loadings.shape[1]))
+    loadings[:, kept], places = found.loadings.mT, np.eye(len(kept))[kept]
+    return FactorForm(loadings.mT, places.T @ found.factor_covariance @ places, found.residuals)
+
+
+def _without_idle_variance(form: FactorForm) -> tuple[FactorForm, np.ndarray]:
+    """With an F that is 0 for the terms without loadings; and the (date, term) that have some."""
+    used = np.vecdot(form.loadings.mT, form.loadings.mT) > 0
+    covariance = form.factor_covariance * (used[..., None] & used[:, None])
+    return FactorForm(form.loadings, covariance, form.residuals), used
+
+
 def _on_terms(form: FactorForm, terms: int) -> FactorForm:
     """With so many terms, and an exactly symmetric F that is 0 for those without loadings."""
-    loadings, covariance = form.loadings, form.factor_covariance
-    used = np.vecdot(loadings.mT, loadings.mT) > 0
-    covariance = (covariance + covariance.mT) / 2 * (used[..., None] & used[:, None])
+    form, used = _without_idle_variance(form)
+    loadings, covariance = form.loadings, (form.factor_covariance + form.factor_covariance.mT) / 2
     if more := terms - used.shape[1]:
         loadings = np.concatenate([loadings, np.zeros((*loadings.shape[:2], more))], axis=2)
         covariance = block_diagonal(covariance, np.zeros((len(used), more)))

@@ -12,6 +12,7 @@ from riskframe.contracts.forecaster import ForecastBlock, ForecastLayout
 from riskframe.core.covariance import FactorForm, stacked
 from riskframe.core.dense import DenseForm
 from riskframe.core.errors import listed
+from riskframe.core.linalg import is_positive_definite
 from riskframe.core.residuals import Residuals
 from riskframe.forecast.dense import from_dense, placed
 
@@ -166,7 +167,5 @@ def _require_covariance(matrices: np.ndarray) -> None:
     sizes = np.abs(matrices).max(axis=(-2, -1), keepdims=True, initial=0)
     if (np.abs(matrices - matrices.mT) > 1e-6 * sizes).any():
         raise ValueError("F is not symmetric")
-    try:
-        np.linalg.cholesky(matrices + (1e-7 * sizes + 1e-300) * np.eye(matrices.shape[-1]))
-    except np.linalg.LinAlgError:
-        raise ValueError("F is not positive semi-definite") from None
+    if not is_positive_definite(matrices + (1e-7 * sizes + 1e-300) * np.eye(matrices.shape[-1])):
+        raise ValueError("F is not positive semi-definite")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import riskframe as rf
-from riskframe.forecast import with_ridge
+from riskframe.forecast import changes, weighted_gram, with_ridge
 
 #: How far a regression is shrunk on a day with missing returns.
 SHRINKAGE = 0.1
@@ -17,7 +17,9 @@ SHRINKAGE = 0.1
 class Basis(NamedTuple):
     """The factors of the date before a block and of each of its dates."""
 
-    factors: np.ndarray  #: Q = T B, (1 + date, factor, asset), for the standardised loadings B
+    #: Q = T B, (1 + date, factor, asset), for the standardised loadings B. It stops at the last
+    #: factor that is in use on any of the dates.
+    factors: np.ndarray
     transform: np.ndarray  #: T, (1 + date, factor, factor)
     kept: np.ndarray  #: (1 + date): the share of the last refit's members that are still listed
     steps: np.ndarray  #: (date, factor, factor): from the day before's coordinates to each date's
@@ -34,8 +36,10 @@ def factor_basis(block: rf.ForecastBlock, state: rf.StateArrays) -> Basis:
     Members that have left since the refit still count a little. Otherwise a few that stay would
     have to fill every direction, and their loadings would be blown up without limit.
     """
-    loadings, members = block.loadings * block.inverse_scale[:, None], block.members.sum(axis=1)
-    gram = (loadings * block.members[:, None]) @ loadings.mT
+    members, inverse = block.members.sum(axis=1), block.inverse_scale
+    dates, on = changes(block.loadings, inverse * block.members, always=block.refits + 1)
+    loadings = block.loadings[dates] * inverse[dates, None]
+    gram = weighted_gram(loadings, 1.0 * block.members[dates])[on]
     latest = np.searchsorted(block.refits, np.arange(-1, len(members) - 1), side="right")
     if not state["members"]:
         state["gram"], state["members"] = gram[0].copy(), members[0]
@@ -44,16 +48,30 @@ def factor_basis(block: rf.ForecastBlock, state: rf.StateArrays) -> Basis:
     state["gram"], state["members"] = at_refit[-1], were[-1]
     kept = (members / were).clip(1 / were, 1)
     weight = SHRINKAGE * kept * (1 - members / were).clip(0)
-    root = np.linalg.cholesky(with_ridge(gram + weight[:, None, None] * at_refit, 1e-10))
+    root = np.linalg.cholesky(with_ridge((gram + weight[:, None, None] * at_refit)[dates], 1e-10))
     transform = np.linalg.inv(root)
-    factors = transform @ loadings
+    factors, transform, root = transform @ loadings, transform[on], root[on]
+
     steps = (transform[:-1] @ root[1:]).mT
-    steps[block.refits] = _at_refits(factors, (members + weight * were).clip(SHRINKAGE), block)
+    if len(block.refits):
+        old, new = (factors[np.arange(len(factors))[on][block.refits + side]] for side in (0, 1))
+        sizes = (members + weight * were).clip(SHRINKAGE)
+        steps[block.refits] = _at_refits(old, new, sizes, block)
+
+    # The loadings of an asset that is no member follow its volatility from day to day.
+    others = np.flatnonzero((block.covered & ~block.members).any(axis=0))
+    theirs = transform @ (block.loadings[..., others] * inverse[:, None, others])
+    in_use = np.vecdot(factors, factors).any(axis=0) | theirs.any(axis=(0, 2))
+    width = 1 + np.flatnonzero(in_use).max(initial=0)
+    factors = factors[on, :width]
+    factors[..., others] = theirs[:, :width]
     return Basis(factors, transform, kept, steps)
 
 
-def _at_refits(factors: np.ndarray, sizes: np.ndarray, block: rf.ForecastBlock) -> np.ndarray:
-    """The rotations that best lay each refit's old basis on the new, scaled to the new universe.
+def _at_refits(
+    old: np.ndarray, new: np.ndarray, sizes: np.ndarray, block: rf.ForecastBlock
+) -> np.ndarray:
+    """The rotations that best lay each refit's ``old`` basis on its ``new``, and rescale it.
 
     So what is known of the factors' covariance survives any change of their order, sign or mix.
     Where the members change, each direction keeps the variance that it gave those who stay. It
@@ -61,18 +79,18 @@ def _at_refits(factors: np.ndarray, sizes: np.ndarray, block: rf.ForecastBlock) 
     """
     before, after = block.refits, block.refits + 1
     shared = block.members[before] & block.members[after]
-    overlap = (factors[after] * shared[:, None]) @ factors[before].mT
+    overlap = (new * shared[:, None]) @ old.mT
     # The nudge settles directions that have no partner.
-    left, _, right = np.linalg.svd(overlap + 1e-4 * np.eye(factors.shape[1]))
+    left, _, right = np.linalg.svd(overlap + 1e-4 * np.eye(new.shape[1]))
     rescaled = np.log(np.where(shared, block.scale[before] * block.inverse_scale[after], 1))
     rescaled = np.exp(rescaled.sum(axis=1) / shared.sum(axis=1).clip(1))
-    growth = np.tile(sizes[after, None] / sizes[before, None], factors.shape[1])
+    growth = np.tile(sizes[after, None] / sizes[before, None], new.shape[1])
     if (changed := (block.members[before] != block.members[after]).any(axis=1)).any():
         staying, even = shared[changed, None], growth[changed]
-        old = np.vecdot((right[changed] @ factors[before[changed]]) ** 2, staying)
-        new = np.vecdot((left[changed].mT @ factors[after[changed]]) ** 2, staying)
+        was = np.vecdot((right[changed] @ old[changed]) ** 2, staying)
+        now = np.vecdot((left[changed].mT @ new[changed]) ** 2, staying)
         bounds = even.clip(max=1) / 2, even.clip(1)
-        growth[changed] = ((old + 1e-3 * even) / (new + 1e-3)).clip(*bounds)
+        growth[changed] = ((was + 1e-3 * even) / (now + 1e-3)).clip(*bounds)
     return left * (rescaled[:, None] * np.sqrt(growth))[:, None] @ right
 
 
@@ -83,9 +101,10 @@ def project(
     basis, members = basis[:-1], block.members[:-1]
     used = members & block.seen
     scores = np.matvec(basis, moves * used)
-    if len(gappy := np.flatnonzero((members != used).any(axis=1))):
+    if len(gappy := np.flatnonzero((gaps := members != used).any(axis=1))):
         # The Gram matrix of the assets with a return, drawn to what a random choice would give.
-        absent = basis[gappy] * (members != used)[gappy, None]
+        some = np.flatnonzero(gaps.any(axis=0))
+        absent = (basis[..., some] * gaps[:, None, some])[gappy]
         share = (used[gappy].sum(axis=1).clip(1) / members[gappy].sum(axis=1))[:, None, None]
         identity = np.eye(basis.shape[1])
         gram = (1 - SHRINKAGE) * (identity - absent @ absent.mT) + SHRINKAGE * share * identity

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import riskframe as rf
-from riskframe.forecast import block_diagonal, root_mean_square
+from riskframe.forecast import block_diagonal, root_mean_square, weighted_gram
 from riskframe_plugins.forecasters.factor.basis import (
     basis_state,
     factor_basis,
@@ -67,14 +67,16 @@ class FactorForecaster:
 
         # The factors' returns hold some of the specific returns, whose variance is taken out.
         weights = specific * block.inverse_scale**2 * block.members
-        noise = (basis[:-1] * weights[:-1, None]) @ basis[:-1].mT
-        products = scores[..., None] * scores[:, None] - noise
+        products = scores[..., None] * scores[:, None] - weighted_gram(basis[:-1], weights[:-1])
+        # The averages have room for the factors that are not in use too.
+        terms = np.delete(np.eye(len(steps[0]) + 1), slice(factors.shape[1], -1), axis=1)
+        products = terms @ products @ terms.T
         share = kept[:-1] * used.sum(axis=1) / block.members[:-1].sum(axis=1).clip(1)
-        maps = transports(steps, basis.shape[1])
+        maps = transports(steps, len(terms))
         moments = self.factor_covariance(products, level, share, maps, block, state.part("factors"))
         common = self.factor_covariance.shrunk(
             moments,
-            market=basis[1:] @ (1.0 * block.members[1:, :, None]),
+            market=terms @ (basis[1:] @ (1.0 * block.members[1:, :, None])),
             multiple=self.leverage_effect(market, state.part("leverage")),
         )
         return _in_return_units(block, transform[1:], drift[1:], common, specific[1:])
