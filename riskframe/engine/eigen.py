@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from riskframe.core.linalg import reciprocal
 from riskframe.engine.lapack import largest_eigenpairs
 
 #: Lanczos stops when the residual bounds the angle to the true leading space by this.
@@ -68,13 +69,18 @@ def dense_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
 
     Shapes are (count) and (count, column). Past the rank of X, both are zero.
     """
-    wide = matrix.shape[0] < matrix.shape[1]
-    gram = matrix @ matrix.T if wide else matrix.T @ matrix
+    if matrix.shape[0] >= matrix.shape[1]:
+        return gram_eigenpairs(matrix.T @ matrix, count)
+    values, left = gram_eigenpairs(matrix @ matrix.T, count)
+    return values, left @ matrix * np.sqrt(reciprocal(values))[:, None]
+
+
+def gram_eigenpairs(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (count) leading eigenvalues of a Gram matrix and (count, size) vectors; 0 past its rank."""
     found, basis = largest_eigenpairs(gram, count)
     rank = np.count_nonzero(found > NEGLIGIBLE * found[0])
-    values, vectors = np.zeros(count), np.zeros((count, matrix.shape[1]))
-    values[:rank], basis = found[:rank], basis[:rank].copy()
-    vectors[:rank] = basis @ matrix / np.sqrt(values[:rank, None]) if wide else basis
+    values, vectors = np.zeros(count), np.zeros((count, len(gram)))
+    values[:rank], vectors[:rank] = found[:rank], basis[:rank]
     return values, vectors
 
 

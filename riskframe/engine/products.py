@@ -4,17 +4,41 @@ What the windows have in common is summed once, into one small matrix. So a prod
 more than their differences do, on ragged panels too.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from riskframe.engine.eigen import Multiply
 
 
-def across_assets(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Multiply:
-    """XᵀX v. Exponential weights are in proportion on the rows that every window holds."""
-    squares = weights**2
+def grams(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Iterator[np.ndarray]:
+    """Each window's (asset, asset) XᵀX."""
+    common, ratios = _in_proportion(weights**2)
+    weighted = rows[common] * weights[0, common, None]
+    shared = weighted.T @ weighted
+    for own, ratio, scale in zip(weights, ratios, inverse_scale, strict=True):
+        rest = (own > 0) & ~common
+        weighted = rows[rest] * own[rest, None]
+        gram = weighted.T @ weighted
+        gram += ratio * shared
+        gram *= np.outer(scale, scale)
+        yield gram
+
+
+def _in_proportion(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose (window, row) weights are a (window, 1) multiple of the first window's.
+
+    Exponential weights are so on the rows that every window holds.
+    """
     common = (squares > 0).all(axis=0)
     ratio = squares[:, common.argmax(), None] / max(squares[0, common.argmax()], 1e-300)
-    common &= (np.abs(squares - ratio * squares[0]) <= 1e-13 * squares).all(axis=0)
+    return common & (np.abs(squares - ratio * squares[0]) <= 1e-13 * squares).all(axis=0), ratio
+
+
+def across_assets(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Multiply:
+    """XᵀX v."""
+    squares = weights**2
+    common, ratio = _in_proportion(squares)
     common &= 2 * common.sum() > rows.shape[1]
     weighted = rows[common] * weights[0, common, None]
     rest = rows[~common]

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from riskframe.contracts.discovery import Window
-from riskframe.engine.eigen import dense_eigenpairs, leading_eigenpairs
-from riskframe.engine.products import across_assets, across_days, less_outer, without
+from riskframe.engine.eigen import dense_eigenpairs, gram_eigenpairs, leading_eigenpairs
+from riskframe.engine.products import across_assets, across_days, grams, less_outer, without
 
 #: The most eigenvectors for which Lanczos beats a dense solver.
 FEW = 10
@@ -161,6 +161,12 @@ class Windows:
         """(window, row): the sum of squares of each row of X."""
         return self.inverse_scale**2 @ (self.rows**2).T * self.weights**2
 
+    def grams(self, centre: bool = False) -> Iterator[np.ndarray]:
+        """Each window's (asset, asset) XᵀX. The rows that they share are summed only once."""
+        means = self._means() if centre else None
+        for position, gram in enumerate(grams(self.rows, self.weights, self.inverse_scale)):
+            yield gram if means is None else gram - np.outer(means[position], means[position])
+
     def leading(self, count: int, centre: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The leading eigenvalues (window, count) and eigenvectors (window, count, asset) of XᵀX.
 
@@ -180,6 +186,14 @@ class Windows:
         if count <= FEW and large.any():
             batch = self if large.all() else self.select(large)
             values[large], vectors[large] = batch._lanczos(count, centre)
+        tall = np.isnan(values[:, 0]) & (self.sizes >= len(self.assets))
+        if tall.any():
+            for position, gram in zip(
+                np.flatnonzero(tall), self.select(tall).grams(centre), strict=True
+            ):
+                members = self.members[position]
+                own = gram if members.all() else gram[members][:, members]
+                values[position], vectors[position][:, members] = gram_eigenpairs(own, count)
         for position in np.flatnonzero(np.isnan(values[:, 0])).tolist():
             scaled = self._scaled(position)
             if centre:
@@ -192,18 +206,23 @@ class Windows:
         # The start depends on a row's age alone, so neither asset order nor the batch matters.
         start = _at_ages(np.cos(np.arange(len(self.rows)) ** 2 / 2), self.ends) * self.weights
         parts = self.rows, self.weights, self.inverse_scale
-        # Centring takes out the (window, row) direction in which all days are alike.
-        level = (self.weights > 0) / np.sqrt(self.sizes[:, None])
-
         if self.members[0].sum() <= self.length:
             multiply = across_assets(*parts)
             if centre:
-                multiply = less_outer(multiply, self.transposed_times(level[:, None])[:, 0])
+                multiply = less_outer(multiply, self._means())
             first = self.transposed_times(start[:, None], centre)[:, 0]
             return leading_eigenpairs(multiply, first, count)
-        multiply = without(across_days(*parts), level) if centre else across_days(*parts)
+        multiply = without(across_days(*parts), self._level()) if centre else across_days(*parts)
         values, left = leading_eigenpairs(multiply, start, count)
         return values, self.transposed_times(left, centre) / np.sqrt(values)[..., None]
+
+    def _level(self) -> np.ndarray:
+        """(window, row): the direction in which all days are alike, which centring takes out."""
+        return (self.weights > 0) / np.sqrt(self.sizes[:, None])
+
+    def _means(self) -> np.ndarray:
+        """(window, asset): the columns' means m, scaled so that centring takes m mᵀ from XᵀX."""
+        return self.transposed_times(self._level()[:, None])[:, 0]
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
         inside = (self.weights > 0)[:, None]

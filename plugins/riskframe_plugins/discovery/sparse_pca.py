@@ -87,13 +87,7 @@ class Gram(NamedTuple):
         days, assets = windows.rows.shape
         if assets > 2 * days or len(windows) * assets**2 > GRAM_VALUES:
             return cls(windows, None)
-        matrices = np.empty((len(windows), assets, assets))
-        for position, matrix in enumerate(matrices):
-            rows, scale = windows.days(position), windows.inverse_scale[position]
-            weighted = windows.rows[rows] * windows.weights[position, rows, None]
-            weighted -= weighted.mean(axis=0)
-            np.multiply(weighted.T @ weighted, np.outer(scale, scale), out=matrix)
-        return cls(windows, matrices)
+        return cls(windows, np.stack(list(windows.grams(centre=True))))
 
     def select(self, positions: np.ndarray) -> "Gram":
         matrices = None if self.matrices is None else self.matrices[positions]
