@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from riskframe.backtesting.inputs import Data, DataOrName, check_range
+from riskframe.backtesting.inputs import Data, DataOrName
 from riskframe.backtesting.varying import limit_on, numbers_in, read_limit, read_varying
 from riskframe.core.errors import OptionError, concerning, suggest
+from riskframe.core.options import check_range
 from riskframe.signals.reading import read_grouping
 
 #: The key of the group bounds that every group has.

@@ -8,7 +8,6 @@ import xarray as xr
 
 from riskframe.backtesting.inputs import (
     Data,
-    check_range,
     dated_returns,
     file_and_column,
     held_returns,
@@ -17,6 +16,7 @@ from riskframe.backtesting.past import ModelArrays
 from riskframe.backtesting.varying import OverAssets, numbers_in, read_varying
 from riskframe.core.errors import DataError, OptionError, SolverError, listed
 from riskframe.core.listing import GRACE
+from riskframe.core.options import check_range
 
 #: Market impact uses the mean volume, and the volatility, of this many latest dates.
 VOLUME_DAYS, VOLATILITY_DAYS = 21, 63

@@ -20,16 +20,6 @@ else:
     DataOrName = Path | str | Any
 
 
-def check_range(name: str, value: Any, low: float, high: float = np.inf, hint: str = "") -> None:
-    """Refuse a number, or any of several, that is not finite or is out of range. None passes."""
-    if value is None:
-        return
-    values = np.atleast_1d(np.asarray(value, float))
-    if len(bad := values[~(np.isfinite(values) & (low <= values) & (values <= high))]):
-        allowed = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
-        raise OptionError(f"{name} must be {allowed}, not {bad[0]:g}. {hint}".strip(), option=name)
-
-
 def check_assets(name: str, labels: Iterable[str], assets: pd.Index) -> None:
     """Refuse labels that the model does not have."""
     if unknown := [str(label) for label in labels if label not in assets]:

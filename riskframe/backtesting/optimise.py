@@ -10,7 +10,7 @@ import xarray as xr
 from riskframe.backtesting.attribution import mostly_covered
 from riskframe.backtesting.benchmarks import Benchmark
 from riskframe.backtesting.book_risk import is_relative
-from riskframe.backtesting.inputs import check_assets, check_range
+from riskframe.backtesting.inputs import check_assets
 from riskframe.backtesting.past import ModelArrays
 from riskframe.backtesting.preparing import prepare_backtest
 from riskframe.backtesting.running import BoundBacktest
@@ -18,6 +18,7 @@ from riskframe.backtesting.targets import Rebalancer
 from riskframe.core import fields
 from riskframe.core.errors import DataError, concerning
 from riskframe.core.model import row_of
+from riskframe.core.options import check_range
 from riskframe.core.text import printable
 from riskframe.risk.holdings import as_portfolio
 

@@ -12,10 +12,10 @@ import xarray as xr
 from riskframe.backtesting.calendars import as_calendar
 from riskframe.backtesting.constraints import Constraints
 from riskframe.backtesting.costs import Costs
-from riskframe.backtesting.inputs import Data, check_range, dated_returns
+from riskframe.backtesting.inputs import Data, dated_returns
 from riskframe.core.dates import as_date
 from riskframe.core.errors import OptionError, concerning
-from riskframe.core.options import check_count
+from riskframe.core.options import check_count, check_range
 
 
 @dataclass

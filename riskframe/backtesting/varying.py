@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskframe.backtesting.inputs import check_assets, check_range
+from riskframe.backtesting.inputs import check_assets
 from riskframe.core import fields
 from riskframe.core.dates import as_date
 from riskframe.core.errors import DataError, OptionError, concerning, listed
 from riskframe.core.labels import match_labels
+from riskframe.core.options import check_range
 from riskframe.signals.reading import read_asset_values
 
 #: One number, numbers by asset, a table by date with a column for each asset or one for all, or

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from math import inf
 from numbers import Integral
 from pathlib import Path
 from types import UnionType
@@ -85,6 +86,18 @@ def check_count(name: str, value: Any, least: int = 1, most: int | None = None) 
         raise OptionError(f"{spell(name)} {problem}.", option=name)
     if most is not None and int(value) > most:
         raise LimitError(f"{spell(name)} is {value:,}, and the limit is {most:,}.", option=name)
+
+
+def check_range(name: str, value: Any, low: float, high: float = inf, hint: str = "") -> None:
+    """Refuse a number, or any of several, that is not finite or is out of range. None passes."""
+    if value is None:
+        return
+    import numpy as np  # here, since the command line imports this module before it needs NumPy
+
+    values = np.atleast_1d(np.asarray(value, float))
+    if len(bad := values[~(np.isfinite(values) & (low <= values) & (values <= high))]):
+        allowed = f"at least {low:g}" if high == inf else f"from {low:g} to {high:g}"
+        raise OptionError(f"{name} must be {allowed}, not {bad[0]:g}. {hint}".strip(), option=name)
 
 
 def parameters(cls: Callable) -> dict[str, inspect.Parameter]:
