@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from riskframe.cli.models import add_model, add_model_options
 from riskframe.cli.outputs import check_outputs
 from riskframe.cli.pairs import add_pairs, as_pair, named_texts
+from riskframe.core.amounts import read_amount
 from riskframe.core.errors import DataError, OptionError
 from riskframe.core.options import spelled_by
 
@@ -188,8 +189,6 @@ def _loader_flag(flag: str, own: tuple[str, ...], option: str, value: Any) -> st
 
 
 def _money(text: str) -> float:
-    from riskframe.monitoring.limits import read_amount
-
     if (amount := read_amount(text)) is None or amount.is_fraction:
         raise OptionError(f"--capital must be an amount such as 2500000 or 2.5m, not {text!r}.")
     return amount.number

@@ -9,6 +9,7 @@ from riskframe.cli import portfolios
 from riskframe.cli.flags import add_workers
 from riskframe.cli.models import open_model
 from riskframe.cli.pairs import add_pairs, named_texts
+from riskframe.core.amounts import read_amount
 from riskframe.core.errors import OptionError
 from riskframe.core.options import spelled_by
 
@@ -143,14 +144,11 @@ def _table(text: str, read: Callable[[str], Any] | None = None) -> dict[str, Any
 
 def _value(text: str) -> Any:
     """A number, where 15% is 0.15. Anything else is left for its option to convert."""
-    try:
-        return float(text.strip()[:-1]) / 100 if text.strip().endswith("%") else _number(text)
-    except ValueError:
-        return text.strip()
-
-
-def _number(text: str) -> float:
-    return int(text) if text.strip().isdigit() else float(text)
+    text = text.strip()
+    if text.isdecimal():
+        return int(text)
+    amount = read_amount(text)
+    return text if amount is None or amount.is_money else amount.number
 
 
 def _text(result: "xr.Dataset", top: int, units: "Units") -> str:

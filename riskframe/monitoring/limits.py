@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from riskframe.core.amounts import read_amount
 from riskframe.core.errors import OptionError, concerning, errors_in, suggest
 
 #: Losses, of which the first three are the portfolio's own even where it has a benchmark.
@@ -30,8 +31,6 @@ _OTHER_NAMES = {
     **{"annual_volatility": "volatility", "loss": "stress_loss", "stress": "stress_loss"},
     **{"leverage": "gross", "factor": "exposure", "weight": "position"},
 }
-_LEVEL = re.compile(r"([-+]?)([$€£¥]?)([\d_,]*\.?\d+(?:e[-+]?\d+)?) ?(%|bps?|k|mm?|bn?)?", re.I)
-_SCALES = {"%": 1e-2, "bp": 1e-4, "bps": 1e-4, "k": 1e3, "m": 1e6, "mm": 1e6, "b": 1e9, "bn": 1e9}
 #: A bare number from here up is money.
 LEAST_MONEY = 1000
 
@@ -46,26 +45,6 @@ class Limit:
     low: float
     high: float
     in_money: bool = False
-
-
-class Amount(NamedTuple):
-    """A number as it was typed, and whether its unit says what it is."""
-
-    number: float
-    is_fraction: bool
-    is_money: bool
-
-
-def read_amount(text: str) -> Amount | None:
-    """Read text such as "0.02", "2%", "50bp", "$250,000" or "1.5m". None if it is no such thing."""
-    found = _LEVEL.fullmatch(text.strip())
-    if not found or re.search(r",(?!\d{3}(\D|$))", found[3]):
-        return None
-    sign, currency, digits, unit = found.groups()
-    scale = _SCALES.get((unit or "").lower(), 1.0)
-    number = float(sign + digits.replace(",", "").replace("_", ""))
-    number = number * scale if scale >= 1 else number / round(1 / scale)
-    return Amount(number, scale < 1, bool(currency) or scale > 1)
 
 
 def read_limits(limits: Any) -> list[Limit]:
@@ -131,7 +110,7 @@ def _from_file(path: Path) -> list[tuple[str, Any]]:
     for row in (row for row in rows if any(row) and not row[0].startswith("#")):
         if grid.decimal != ".":
             row = [re.sub(r"^([-+]?\d+),(\d+ ?\S*)$", r"\1.\2", cell) for cell in row]
-        is_level = [at > 0 and all(map(_LEVEL.fullmatch, _ends(c))) for at, c in enumerate(row)]
+        is_level = [at > 0 and all(map(read_amount, _ends(c))) for at, c in enumerate(row)]
         subjects = [at for at, name in enumerate(header) if name in ("subject", "name", "asset")]
         levels = [at for at, cell in enumerate(row) if cell and is_level[at] and at not in subjects]
         if not levels and not pairs and not (len(row) == 1 and "=" in row[0]):

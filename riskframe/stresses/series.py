@@ -1,12 +1,12 @@
 """Shocks to a named series that is no asset, such as a yield or the price of oil."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from riskframe.core.amounts import read_amount
 from riskframe.core.errors import DataError, OptionError, listed
 from riskframe.core.model import one_period_returns
 from riskframe.forecast.process import without_bad_ticks
@@ -19,7 +19,6 @@ YEARS, HALF_LIFE = 5, 1.5
 LEAST_PERIODS = 40
 #: A rate's usual daily change tells its unit: below each size, the unit's name and one basis point.
 _UNITS = {0.003: ("a fraction", 1e-4), 0.4: ("percent", 0.01), np.inf: ("basis points", 1.0)}
-_CHANGE = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))\s*(bp|%|)s?")
 
 
 class OutsideMove(NamedTuple):
@@ -32,16 +31,19 @@ class OutsideMove(NamedTuple):
 
 def read_change(change: float | str) -> tuple[float, str]:
     """The number and the unit of a change, which is "bp", "%" or "" for the series' own."""
-    if not isinstance(change, str) and np.isfinite(change):
-        return change, ""
-    found = _CHANGE.fullmatch(str(change).strip().lower().replace("−", "-"))
-    if found is None or (found[2] == "%" and float(found[1]) <= -100):
+    amount = read_amount(str(change))
+    if (
+        amount is None
+        or amount.is_money
+        or not np.isfinite(amount.figure)
+        or (amount.unit == "%" and amount.figure <= -100)
+    ):
         raise OptionError(
             f'Cannot read the change {change!r}. Write "+100bp", "-20%" or a number in the '
             "series' own unit.",
             option="series",
         )
-    return float(found[1]), found[2]
+    return amount.figure, amount.unit
 
 
 def series_shock(

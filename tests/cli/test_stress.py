@@ -29,7 +29,7 @@ def test_the_standard_set_is_printed_in_money_too(stress):
 def test_the_flags_give_what_python_gives(stress):
     status, text = stress(
         "--volatility 2 --correlation 80% --reverse 0.2 --market coupled_map,coupling=0.5 "
-        "--shock A001=-20%,A003=0.1 --factor-shock F1=-3 --episode 2015-03-02:2015-03-31 "
+        "--shock A001=-20%,A003=1000bp --factor-shock F1=-3 --episode 2015-03-02:2015-03-31 "
         "--limit drawdown=15% --limit drawdown=0.2 --days 10 --csv out.csv"
     )
     tables = [
