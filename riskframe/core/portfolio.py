@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from riskframe.core.currencies import CURRENCIES
 from riskframe.core.dates import as_date
 from riskframe.core.errors import DataError, OptionError, listed
 from riskframe.core.options import check_choice, spell
@@ -18,10 +19,6 @@ Unit = Literal["weights", "percent", "money", "shares"]
 
 #: Sizes whose absolute values sum to no more than this are weights.
 MOST_LEVERAGE = 10.0
-#: The currencies that statements keep cash in.
-_CODES = """AED ARS AUD BRL CAD CHF CLP CNH CNY COP CZK DKK EUR GBP HKD HUF IDR ILS INR JPY KRW MXN
-    MYR NOK NZD PHP PLN RUB SAR SEK SGD THB TRY TWD USD ZAR"""
-CURRENCIES = frozenset(_CODES.split())
 _OF_CASH = "|".join(sorted(CURRENCIES)) + "|and|balance|account|equivalents?|position|total"
 _CASH = re.compile(
     rf"\$*cash(?:_tx)?|[a-z]{{3}}[ _]cash|cash ?[&(].*"

@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from riskframe.core.currencies import QUOTE_UNITS
 from riskframe.core.errors import DataError
 from riskframe.core.options import spell
-from riskframe.core.portfolio import CURRENCIES
 from riskframe.data.holdings.sections import StatementPart
 from riskframe.data.holdings.vocabulary import (
     LABELS,
-    PENCE,
     SIZES,
     dates_an_event,
     header_rank,
@@ -28,8 +27,6 @@ from riskframe.data.tables.words import pick
 #: A column is judged by this many of its cells.
 SAMPLE = 200
 _NUMBERS = (*SIZES, "price", "cost", "fx", "multiplier", "number")
-#: Pence are quoted as if they were a currency.
-_QUOTED = {*CURRENCIES, *PENCE}
 
 
 class Columns:
@@ -174,7 +171,7 @@ class Columns:
             return kind or ("other" if dates_an_event(self.names[at]) else "date")
         if kind not in LABELS and all(cell.lower() in ("long", "short") for cell in cells):
             return "side"
-        if kind not in (*LABELS, "book") and all(cell in _QUOTED for cell in cells):
+        if kind not in (*LABELS, "book") and all(cell in QUOTE_UNITS for cell in cells):
             return "currency"
         if not numeric:
             if kind in ("value", "amount") and not any(map(is_number, cells)):

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from riskframe.core.currencies import PENCE
 from riskframe.data.holdings.columns import Columns
 from riskframe.data.holdings.sizes import SizeColumns
-from riskframe.data.holdings.vocabulary import PENCE, words_of
+from riskframe.data.holdings.vocabulary import words_of
 from riskframe.data.tables.numbers import is_number
 from riskframe.data.tables.words import plain
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from riskframe.core.currencies import CURRENCIES
 from riskframe.core.errors import DataError
-from riskframe.core.portfolio import CURRENCIES, is_cash, option_in
+from riskframe.core.portfolio import is_cash, option_in
 from riskframe.data.holdings import vocabulary
 from riskframe.data.holdings.columns import Columns
 from riskframe.data.holdings.figures import account_types, figures_of, only_number

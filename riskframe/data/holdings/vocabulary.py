@@ -4,13 +4,12 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from riskframe.core.portfolio import CURRENCIES, is_cash
+from riskframe.core.currencies import CURRENCIES
+from riskframe.core.portfolio import is_cash
 from riskframe.data.tables.words import meaning, role
 
 #: The kinds of column that name a holding, and those that may give its size.
 LABELS, SIZES = ("code", "name"), ("value", "weight", "quantity", "amount")
-#: The codes of prices in pence.
-PENCE = ("GBp", "GBX")
 
 
 @lru_cache(maxsize=65_536)

@@ -12,13 +12,13 @@ import xarray as xr
 
 from riskframe.core import fields
 from riskframe.core.calendar import DAILY
+from riskframe.core.currencies import MINOR_UNITS
 from riskframe.core.errors import DataError, OptionError, listed
 from riskframe.core.labels import match_labels
 from riskframe.core.options import spell
 from riskframe.data.load_groups import load_groups
 from riskframe.data.load_table import load_table
 from riskframe.data.panels.sheets import SideTable
-from riskframe.data.tables.words import MINOR_UNITS
 
 #: The days for which an exchange rate holds, which is enough for the longest public holidays.
 MAX_RATE_AGE = 10

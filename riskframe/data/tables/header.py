@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 
+from riskframe.core.currencies import HEADING_UNITS
 from riskframe.core.errors import DataError, listed
 from riskframe.core.options import spell
 from riskframe.data.tables.reading import Reading
 from riskframe.data.tables.words import (
-    CURRENCY_CODES,
     FIELDS,
     Row,
     best,
@@ -208,4 +208,4 @@ def _names(header: list[Row], captions: list[str], columns: list[int]) -> Row:
 
 
 def _is_unit(name: str) -> bool:
-    return not any(map(str.isalnum, name)) or name in CURRENCY_CODES.split("|")
+    return not any(map(str.isalnum, name)) or name in HEADING_UNITS

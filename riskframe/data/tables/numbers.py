@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import polars as pl
 
+from riskframe.core.currencies import QUOTE_UNITS
 from riskframe.core.errors import DataError
 from riskframe.core.options import spell
-from riskframe.data.tables.words import CURRENCY_CODES
 
 #: The usual codes for a missing number.
 NULL_CODES = (-99.99, -999.0, -9999.0)
@@ -17,7 +17,8 @@ _NULL = (
     r"^(?:[-–—.?*]*|\.?[A-Z]|(?i:n[./]?[ad]\.?|-?nan|nat|null|none|nil|missing|k\.a\.|<na>|\\n)"
     r"|#(?:N/A|NV|NA|DIV/0|VALUE|REF|NUM|NAME|NULL|WERT|ERROR|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|GETTING).*|\$\$ER.*)$"
 )
-_CURRENCY = rf"(?:US|[ACRS]|AU|HK|NZ)?[$€£¥₹₩₽₺₪¢円元]|{CURRENCY_CODES}|kr\.?|zł|Fr\."
+_CODES = "|".join(sorted(QUOTE_UNITS))
+_CURRENCY = rf"(?:US|[ACRS]|AU|HK|NZ)?[$€£¥₹₩₽₺₪¢円元]|{_CODES}|kr\.?|zł|Fr\."
 RATIO = r"^\s*(\d+(?:\.\d+)?)[\s-]*(?::|/|for)[\s-]*(\d+(?:\.\d+)?)\s*$"
 _GROUPING = r"[\s'’]"
 _SCALES = {"%": 0.01, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bp": 1e-4, "bps": 1e-4}

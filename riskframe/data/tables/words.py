@@ -5,6 +5,7 @@ import unicodedata
 from functools import cache, lru_cache
 
 from riskframe.contracts.source import Vendor
+from riskframe.core.currencies import HEADING_UNITS
 from riskframe.core.errors import OptionError, PluginError, suggest
 from riskframe.registry import Registry
 
@@ -79,18 +80,8 @@ PRICED = ("adjusted", "total return", "close", "price", "return", "value")
 VAGUE = ("", "weight")
 #: The roles of a column that is one of several fields of an asset.
 FIELDS = frozenset(_NAMES) - {"date", "asset", "series", "group", "currency", "side", "counter"}
-CURRENCY_CODES = "USD|EUR|GBP|GBp|GBX|CHF|JPY|CAD|AUD|NZD|HKD|CNY|SEK|NOK|DKK|PLN|INR|BRL|ZAR|TRY"
-#: Units in which shares are quoted, each with its currency and its value in that currency.
-MINOR_UNITS = {
-    "GBp": ("GBP", 0.01),
-    "GBX": ("GBP", 0.01),
-    "ZAc": ("ZAR", 0.01),
-    "ZAC": ("ZAR", 0.01),
-    "ILA": ("ILS", 0.01),
-    "USX": ("USD", 0.01),
-    "KWF": ("KWD", 0.001),
-}
-_UNIT = re.compile(rf"[(\[].*?[)\]]|^\d\. |\b(?:in )?(?:{CURRENCY_CODES})$", re.IGNORECASE)
+_CODES = "|".join(sorted(HEADING_UNITS))
+_UNIT = re.compile(rf"[(\[].*?[)\]]|^\d\. |\b(?:in )?(?:{_CODES})$", re.IGNORECASE)
 #: What makes a close or a price an adjusted one, in a `plain` name.
 _ADJUSTED = re.compile(
     "adj(?:usted|ustment)?|bereinigt(?:er)?|ajust(?:ee?|ado)|aggiustat[ao]|rettificat[ao]"

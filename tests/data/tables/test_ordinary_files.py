@@ -62,6 +62,15 @@ def test_a_yield_among_prices_is_asked_about_but_among_returns_is_a_factor():
     assert rf.load(pd.DataFrame(MOVES, DATES, names)).sizes["asset"] == 3
 
 
+def test_any_currencys_code_may_stand_beside_a_price(saved):
+    check(rf.load(saved(PRICES.map("SGD {}".format))))
+
+
+def test_a_ticker_may_be_a_currencys_code(saved):
+    prices = PRICES.set_axis(["COP", "SAR", "ZUB"], axis=1)
+    check(rf.load(saved(prices.add_prefix("Close_"))), prices)
+
+
 def test_unix_times_need_no_name(saved):
     check(rf.load(saved(PRICES.set_axis(MILLISECONDS.rename("window_start")))))
 
