@@ -1,6 +1,5 @@
 """A history of actual holdings: one portfolio for each date on which they were recorded."""
 
-import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -14,9 +13,9 @@ from riskframe.core.portfolio import Portfolio
 from riskframe.data.load_portfolio import load_portfolio, open_statement
 from riskframe.data.load_weights import load_weights
 from riskframe.data.sources import origin_of
+from riskframe.data.tables.dates import days_in_names
 from riskframe.data.tables.files import data_files
-
-_DATE_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)")
+from riskframe.data.tables.reading import Reading
 
 
 def read_history(history: Any, options: Mapping[str, Any]) -> dict[pd.Timestamp, Any]:
@@ -33,12 +32,15 @@ def read_history(history: Any, options: Mapping[str, Any]) -> dict[pd.Timestamp,
 
 
 def _from_folder(folder: Path, options: Mapping[str, Any]) -> dict[pd.Timestamp, Portfolio]:
+    portfolios = {file: load_portfolio(file, **options) for file in data_files(folder)}
+    undated = {file: file.stem for file, portfolio in portfolios.items() if portfolio.date is None}
+    with errors_in(folder):
+        named = days_in_names(undated, Reading(dayfirst=options.get("dayfirst")))
     dated: dict[pd.Timestamp, Portfolio] = {}
-    for file in data_files(folder):
-        portfolio, named = load_portfolio(file, **options), _DATE_IN_NAME.search(file.name)
-        if portfolio.date is None and not named:
+    for file, portfolio in portfolios.items():
+        if file in undated and file not in named:
             raise DataError(f"{file} has no date. Put one in its name, as in 2024-03-28.csv.")
-        day = portfolio.date or as_date("-".join(named.groups() if named else ()))
+        day = portfolio.date or as_date(named[file])
         if dated.setdefault(day, portfolio) is not portfolio:
             raise DataError(f"{dated[day].name} and {file.name} are both of {day:%Y-%m-%d}.")
     return dated

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import riskframe as rf
+from riskframe.data.holdings_history import read_history
 from riskframe.forecast import book_tails
 from riskframe.monitoring.var_backtest import _tests
 from tests.monitoring.books import PRICES, RETURNS
@@ -48,6 +49,26 @@ def test_holdings_drift_between_statements_in_any_form(model, tmp_path):
     for history in tmp_path, tables, long:
         found = rf.var_backtest(model, history).total_return
         assert found == pytest.approx(value.iloc[-1] / value[DAYS[0]] - 1)
+
+
+@pytest.mark.parametrize(
+    "name", ["%Y.%m.%d", "20987654_%Y-%m-%d", "120345_1_ira_%Y%m%d", "Positions %d-%m-%Y", "%d%b%Y"]
+)
+def test_statements_are_dated_by_their_names_as_prices_are(tmp_path, name):
+    days = list(pd.to_datetime(["2024-03-01", "2024-03-28"]))
+    for day in days:
+        (tmp_path / f"{day:{name}}.csv").write_text("asset,weight\nA001,1\n")
+    assert list(read_history(tmp_path, {})) == days
+
+
+def test_a_statements_name_is_never_guessed_at(tmp_path):
+    (tmp_path / "01-03-2024.csv").write_text("asset,weight\nA001,1\n")
+    with pytest.raises(rf.DataError, match="dayfirst"):
+        read_history(tmp_path, {})
+    assert list(read_history(tmp_path, {"dayfirst": True})) == [pd.Timestamp("2024-03-01")]
+    (tmp_path / "latest.csv").write_text("asset,weight\nA001,1\n")
+    with pytest.raises(rf.DataError, match=r"latest\.csv has no date"):
+        read_history(tmp_path, {"dayfirst": True})
 
 
 def test_an_asset_with_no_returns_is_not_given_any(model):

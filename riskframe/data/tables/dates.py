@@ -5,6 +5,7 @@ from calendar import monthrange
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -42,6 +43,11 @@ _TIME = re.compile(
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|\s*\(\w\)$", re.IGNORECASE)
 _PARTS = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d_年月日년월일]+)")
 _SHAPE = re.compile(r"\w+(?:[-/.,\s]+\w+){0,4}\.?")
+#: Everything in a file's name that has the shape of a date, even where two overlap.
+_IN_NAME = re.compile(
+    r"(?<!\d)(?=(\d{1,4}[-_. ]\d\d?[-_. ]\d{1,4}|\d\d?[-_ ]?[A-Za-z]{3}[-_ ]?\d{2,4}|\d{8}|\d{6}"
+    r"|\d{4}[-_]\d\d)(?!\d))"
+)
 _FIRST_YEAR, _LAST_YEAR = 1700, 2261
 
 #: A date as read day first, month first and year first: None where that reading does not fit.
@@ -82,6 +88,30 @@ def read_dates(column: pl.Series, reading: Reading, expected: bool) -> np.ndarra
     if reading.timezone is None:
         _check_zone(days, texts)
     return days[codes]
+
+
+def days_in_names(names: dict[Path, str], reading: Reading) -> dict[Path, str]:
+    """The ISO date in each file's name, read in the one order of day and month that fits all."""
+    texts = {file: text for file, name in names.items() if (text := _date_in(name, reading))}
+    cells = list(texts.values())
+    if not reading.date_format and not all(is_date(cell, reading) for cell in cells):
+        cells = [_year_last(cell) for cell in cells]
+    days = read_dates(pl.Series(cells), reading, False) if cells else np.array([])
+    return {file: str(day) for file, day in zip(texts, days, strict=True) if not np.isnat(day)}
+
+
+def _date_in(name: str, reading: Reading) -> str:
+    """The first date in a name, or "". A full one goes before a short one, such as an account."""
+    texts = _IN_NAME.findall(name)
+    if not reading.date_format:
+        texts = [re.sub(r"_|(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d)", "-", text) for text in texts]
+    dates = [text for text in texts if is_date(text, reading) or is_date(_year_last(text), reading)]
+    return max(dates, key=lambda text: sum(map(str.isalnum, text)) >= 8, default="")
+
+
+def _year_last(text: str) -> str:
+    """Digits such as 310124 or 31012024, cut into their three parts."""
+    return re.sub(r"^(\d\d)(\d\d)(\d+)$", r"\1/\2/\3", text)
 
 
 def distinct(column: pl.Series) -> tuple[np.ndarray, list[str]]:

@@ -13,7 +13,7 @@ import polars as pl
 
 from riskframe.core.errors import DataError, errors_in
 from riskframe.data.tables.dated import read_dated
-from riskframe.data.tables.dates import is_date, read_dates
+from riskframe.data.tables.dates import days_in_names
 from riskframe.data.tables.grid import Grid
 from riskframe.data.tables.layout import NoDates
 from riskframe.data.tables.numbers import is_number
@@ -21,10 +21,6 @@ from riskframe.data.tables.reading import Reading
 from riskframe.data.tables.series import one_series_each
 from riskframe.data.tables.table import DatedTable, combine
 
-_DATE_IN_NAME = re.compile(
-    r"(?<!\d)(?:\d{1,4}[-_. ]\d\d?[-_. ]\d{1,4}|\d\d?[-_ ]?[A-Za-z]{3}[-_ ]?\d{2,4}|\d{8}|\d{6}"
-    r"|\d{4}[-_]\d\d)(?!\d)"
-)
 _WEB_PAGE = re.compile(
     rb"(?i)\W*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(?:!doctype html|html|head|body)"
 )
@@ -42,7 +38,7 @@ def read_files(
 
     @cache
     def days_by_name() -> dict[Path, str]:
-        return _days_in_names(names, reading)
+        return days_in_names(names, reading)
 
     def read(file: Path) -> DatedTable:
         grid, name = grid_of(file), names[file]
@@ -73,20 +69,6 @@ def read_files(
     if _same_column(list(tables.values())):
         tables = {file: replace(t, assets=[names[file]]) for file, t in tables.items()}
     return one_series_each(combine({file.name: table for file, table in tables.items()}))
-
-
-def _days_in_names(names: dict[Path, str], reading: Reading) -> dict[Path, str]:
-    """The date in each file's name, read in the one order of day and month that fits them all."""
-    texts = {
-        file: found[0] for file, name in names.items() if (found := _DATE_IN_NAME.search(name))
-    }
-    cells = list(texts.values())
-    if not reading.date_format:
-        cells = [re.sub(r"_|(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d)", "-", cell) for cell in cells]
-        if not all(is_date(cell, reading) for cell in cells):
-            cells = [re.sub(r"^(\d\d)(\d\d)(\d+)$", r"\1/\2/\3", cell) for cell in cells]
-    days = read_dates(pl.Series(cells), reading, False) if cells else np.array([])
-    return {file: str(day) for file, day in zip(texts, days, strict=True) if not np.isnat(day)}
 
 
 def _with_date(grid: Grid, day: str) -> Grid:

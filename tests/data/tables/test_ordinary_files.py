@@ -149,6 +149,8 @@ def test_a_hidden_sheet_is_passed_over(tmp_path, hide):
         "EQ%d%m%y",
         "sec_bhavdata_full_%d%m%Y",
         "prices_%m_%d_%Y",
+        "%d_%m_%Y_10_11_12",
+        "feed_120345_%Y%m%d",
     ],
 )
 def test_files_dated_only_by_their_names(saved, name):
