@@ -86,7 +86,8 @@ def describe_factors(
         from riskframe.data.load_table import load_table
 
         own = model["factor_returns"][: row + 1].to_pandas()[loadings.columns]
-        table[["resembles", "correlation"]] = _nearest(_by_returns(own, load_table(factor_returns)))
+        shared = _on_shared_dates(own, load_table(factor_returns))
+        table[["resembles", "correlation"]] = resemblance(*shared)
     one_sided = table["share"][
         (loadings > 0).mean().combine((loadings < 0).mean(), max) >= ONE_SIDED
     ]
@@ -100,6 +101,14 @@ def describe_factors(
         named.loc[weaker, "sector_correlation"] = 0
     table["description"] = [_phrase(own, name == market) for name, own in named.iterrows()]
     return table
+
+
+def resemblance(own: pd.DataFrame, named: pd.DataFrame) -> pd.DataFrame:
+    """For each factor, the ``name`` of the series most like its returns, and their correlation.
+
+    Both tables have the same dates. The correlation, ``value``, may be of either sign.
+    """
+    return _nearest(_correlations(own.where(own != 0), named, MIN_DATES))  # 0: not in use then
 
 
 def _largest(loadings: pd.DataFrame, top: int) -> list[str]:
@@ -122,16 +131,15 @@ def _by_sector(loadings: pd.DataFrame, sectors: pd.Series) -> pd.DataFrame:
     return _correlations(loadings.loc[known.index], pd.get_dummies(known, dtype=float), 2)
 
 
-def _by_returns(own: pd.DataFrame, named: pd.DataFrame) -> pd.DataFrame:
-    """The correlation of each factor's returns with each named series, on their latest dates."""
+def _on_shared_dates(own: pd.DataFrame, named: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The factors' returns and the named series, on the latest dates that both have."""
     dates = own.dropna(how="all").index.intersection(named.dropna(how="all").index)[-DATES:]
     if len(dates) < MIN_DATES:
         raise DataError(
             f"The named factor returns share {len(dates)} dates with the model's, up to "
             f"{own.index[-1]:%Y-%m-%d}. At least {MIN_DATES} are needed."
         )
-    own = own.loc[dates]
-    return _correlations(own.where(own != 0), named.loc[dates], MIN_DATES)  # 0: not in use then
+    return own.loc[dates], named.loc[dates]
 
 
 def _correlations(own: pd.DataFrame, named: pd.DataFrame, least: int) -> pd.DataFrame:

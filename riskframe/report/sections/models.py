@@ -14,7 +14,7 @@ from riskframe.report.figures.studies import implied_coupling
 from riskframe.report.names import described_in, factor_labels_in, is_code
 from riskframe.report.plots import Plot
 from riskframe.report.sections.forecasts import books, ranked_models, risk_charts
-from riskframe.risk.describe_factors import DATES, MIN_DATES, RESEMBLANCE
+from riskframe.risk.describe_factors import DATES, RESEMBLANCE, resemblance
 from riskframe.store import Run
 
 TITLE = "Models"
@@ -174,13 +174,8 @@ def _factors(run: Run, name: str, known: pd.DataFrame) -> pd.DataFrame:
     if "resembles" not in table:
         own = model["factor_returns"][-DATES:].to_pandas()[table.index]
         known = known.drop(columns=name, level=0, errors="ignore").reindex(own.index)
-        both = pd.DataFrame(np.hstack([own.where(own != 0), known])).corr(min_periods=MIN_DATES)
-        pairs = np.nan_to_num(both.to_numpy()[: len(table), len(table) :])
-        nearest = np.abs(pairs).argmax(axis=1)
-        table = table.assign(
-            resembles=known.columns.get_level_values(1)[nearest],
-            correlation=pairs[np.arange(len(table)), nearest],
-        )
+        nearest = resemblance(own, known.droplevel(0, axis=1))
+        table = table.assign(resembles=nearest["name"], correlation=nearest["value"])
     if "sector" in table:  # the market is no bet on a sector
         market = table["description"].str.startswith("market")
         table = table.assign(sector_correlation=table["sector_correlation"].mask(market))
