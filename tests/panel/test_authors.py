@@ -80,7 +80,8 @@ def test_a_plugin_that_needs_fields_is_scored_on_planted_ones():
     assert "It needs fields" in ranking.no_truth["instrumented_pca"]
 
 
-def test_instrumented_pca_recovers_the_map_from_fields_to_loadings():
+@pytest.mark.parametrize("factors", [2, 3, 5])
+def test_instrumented_pca_recovers_the_map_from_fields_to_loadings(factors):
     rng = np.random.default_rng(0)
     days, size = 200, 150
     fields = {name: rng.standard_normal((days, size)) for name in "abcd"}
@@ -90,9 +91,10 @@ def test_instrumented_pca_recovers_the_map_from_fields_to_loadings():
     returns = np.vecdot(np.roll(loadings, 1, axis=0), rng.normal(0, 0.01, (days, 1, 2)))
     returns += rng.normal(0, 0.005, returns.shape)
     returns[rng.random(returns.shape) < 0.05] = np.nan
+    returns[50], returns[60:65, 1:] = np.nan, np.nan  # days with fewer returns than factors
     labels = np.arange(days).astype("datetime64[D]"), np.arange(size).astype(str)
     window = rf.Window(returns, returns, np.ones(days), np.ones(size), *labels, 0, fields)
-    assert subspace_error(loadings[-1], InstrumentedPCA().discover(window, 2)) < 0.03
+    assert subspace_error(loadings[-1], InstrumentedPCA().discover(window, factors)[:, :2]) < 0.03
     assert InstrumentedPCA(fields=["a"]).discover(window, 5).shape == (size, 2)
 
 

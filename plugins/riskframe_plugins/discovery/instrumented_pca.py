@@ -100,6 +100,10 @@ def _factor_returns(gamma: np.ndarray, grams: np.ndarray, managed: np.ndarray) -
 
 
 def _invertible(matrices: np.ndarray) -> np.ndarray:
-    """Invertible even on a day with no returns, or before a field begins."""
+    """Invertible even on a day with few returns or none, or before a field begins.
+
+    The ridge is the same in every direction, unlike that of `with_ridge`. A day with fewer returns
+    than factors then gets the smallest factor returns that fit, and does not sway their order.
+    """
     size = np.trace(matrices, axis1=-2, axis2=-1)[..., None, None]
     return matrices + (1e-12 * size + (size == 0)) * np.eye(matrices.shape[-1])
