@@ -9,6 +9,7 @@ import riskframe as rf
 from riskframe import studies
 from riskframe.evaluation import count_above_baseline, spectrum
 from riskframe_plugins.markets.coupled_map.study.components import counted_components
+from riskframe_plugins.markets.coupled_map.study.published import network_rows
 from riskframe_plugins.markets.coupled_map.study.sweep import sweep
 from tests.markets import planted
 
@@ -18,6 +19,14 @@ STABLE = [number / 100 for number in range(37, 59)]
 @pytest.fixture(scope="module")
 def stable():
     return sweep([2, 3, 4, 5, 6], STABLE, 200, 10, 251, seed=0, workers=1)
+
+
+@pytest.mark.parametrize(
+    ("clusters", "judged"), [([3], []), ([2], ["Spread"]), ([3, 4], ["Mean", "Spread"])]
+)
+def test_no_trend_is_confirmed_from_one_point(stable, clusters, judged):
+    rows = [row for row in network_rows(stable.sel(clusters=clusters)) if "entropy" in row[0]]
+    assert [(row[0].split()[0], row[-1]) for row in rows] == [(name, "yes") for name in judged]
 
 
 def test_the_count_is_the_number_of_clusters(stable):

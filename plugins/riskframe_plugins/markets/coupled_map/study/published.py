@@ -69,28 +69,7 @@ def network_rows(sweep: xr.Dataset) -> list[Row]:
         rows.append(
             _row(f"M̂ = M for 0.36 < ε ≤ 0.58, {sizes}", "every run", measured, exact.min() >= 0.99)
         )
-        mean, spread = (
-            several[f"entropy_{name}"].mean("coupling").values for name in ("mean", "spread")
-        )
-        ends = {2: 0.25, 6: 0.075}
-        near = [
-            abs(s - ends.get(m, s)) < 0.02
-            for m, s in zip(several["clusters"].values, spread, strict=True)
-        ]
-        rows += [
-            _row(
-                f"Mean entropy there, {sizes}",
-                "rises with M",
-                _listed(mean),
-                all(np.diff(mean) > 0),
-            ),
-            _row(
-                f"Spread of entropy there, {sizes}",
-                "about 0.25 at M = 2, falling to 0.075 at M = 6",
-                _listed(spread),
-                all(near) and all(np.diff(spread) < 0),
-            ),
-        ]
+        rows += _entropy_rows(several, sizes)
     if 1 in sweep["clusters"] and stable["coupling"].size:
         single = stable.sel(clusters=1).max()
         usual, other = float(single["count_spread"]), float(single["count_spread_by_correlation"])
@@ -103,4 +82,20 @@ def network_rows(sweep: xr.Dataset) -> list[Row]:
         rows.append(
             _row("Explained variance at ε = 0.5", "1", f"{explained:.4f}", explained > 0.9999)
         )
+    return rows
+
+
+def _entropy_rows(several: xr.Dataset, sizes: str) -> list[Row]:
+    """A trend needs two values of M, and the paper gives a level only at the ends of its range."""
+    mean, spread = (several[f"entropy_{name}"].mean("coupling") for name in ("mean", "spread"))
+    ends = {m: level for m, level in {2: 0.25, 6: 0.075}.items() if m in several["clusters"]}
+    rows = []
+    if len(mean) > 1:
+        rises = all(np.diff(mean) > 0)
+        rows.append(_row(f"Mean entropy there, {sizes}", "rises with M", _listed(mean), rises))
+    if len(spread) > 1 or ends:
+        near = all(abs(spread.sel(clusters=m) - level) < 0.02 for m, level in ends.items())
+        published = "about 0.25 at M = 2, falling to 0.075 at M = 6"
+        agrees = near and all(np.diff(spread) < 0)
+        rows.append(_row(f"Spread of entropy there, {sizes}", published, _listed(spread), agrees))
     return rows
