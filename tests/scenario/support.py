@@ -1,5 +1,7 @@
 """Small scenarios on made-up returns, and a comparison of two runs."""
 
+from hashlib import sha256
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -51,5 +53,12 @@ def assert_same_results(one, other, tolerance=1e-10):
 
 
 def contents(folder):
-    """Every file's bytes, by its place."""
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    """Every file's hash, by its place."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): sha256(path.read_bytes()).digest() for path in files}
+
+
+def assert_unchanged(folder, before):
+    """A folder still has the `contents` that it had. A failure names the files that differ."""
+    if differing := sorted({name for name, _ in contents(folder).items() ^ before.items()}):
+        raise AssertionError(f"Added, removed or changed in {folder}: {', '.join(differing)}")

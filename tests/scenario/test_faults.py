@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import riskframe as rf
-from tests.scenario.support import SMALL, assert_same_results, contents, returns
+from tests.scenario.support import SMALL, assert_same_results, assert_unchanged, contents, returns
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="needs fork"),
@@ -112,8 +112,7 @@ def test_a_full_disk_leaves_the_previous_results_whole(work, runs, tmp_path):
     for moment in total // 8, total // 3, total // 2:
         folder = place(tmp_path / str(moment), runs, True)
         assert finish(*start(work, folder, moment, fill_disk))[0] == 3
-        unchanged = contents(folder) == contents(runs[0].path)  # too long to show as a diff
-        assert unchanged
+        assert_unchanged(folder, contents(runs[0].path))
     assert_same_results(work(folder), runs[1])
 
 

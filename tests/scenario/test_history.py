@@ -11,7 +11,14 @@ import riskframe as rf
 from riskframe.cli import main
 from riskframe.scenario.history import extended
 from tests.markets import planted
-from tests.scenario.support import SMALL, assert_same_results, contents, prices, returns
+from tests.scenario.support import (
+    SMALL,
+    assert_same_results,
+    assert_unchanged,
+    contents,
+    prices,
+    returns,
+)
 
 PRICES = prices(returns())
 DAILY = prices(planted(400, 8))
@@ -60,7 +67,7 @@ def test_a_refit_gives_up_nothing_unasked(run, case, capsys):
     SHORTER[case].to_csv("prices.csv")
     with pytest.raises(rf.DataError, match="refit=True and missing='drop'"):
         rf.update(run, refit=True)
-    assert contents(run) == before
+    assert_unchanged(run, before)
 
 
 def test_history_is_given_up_when_that_is_asked_for(run):
@@ -74,7 +81,7 @@ def test_a_refit_keeps_the_dates_that_came_from_other_data(run):
     rf.update(run, PRICES.iloc[199:205])
     before = contents(run)
     rf.update(run)
-    assert contents(run) == before
+    assert_unchanged(run, before)
     corrected = PRICES.iloc[:205].copy()
     corrected.iloc[30, 4] *= 1.01
     corrected.iloc[:200].to_csv("prices.csv")

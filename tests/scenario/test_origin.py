@@ -8,7 +8,7 @@ import pytest
 
 import riskframe as rf
 from riskframe.cli import main
-from tests.scenario.support import contents, prices, returns
+from tests.scenario.support import assert_unchanged, contents, prices, returns
 
 PRICES = prices(returns(150))
 STUDY = """
@@ -53,7 +53,7 @@ def copy(original, tmp_path):
 def test_corrected_holdings_are_taken_in_with_no_new_date_and_no_fit(copy, fitted, capsys):
     before = contents(copy)
     loss = rf.update(copy / "runs/book").stresses["s"]["loss"].item()
-    assert contents(copy) == before
+    assert_unchanged(copy, before)
     (copy / "study/book.csv").write_text("asset,weight\nA003,0.25\nA004,0.25\n")
     assert main(["update", str(copy / "runs/book")]) == 0
     assert "unchanged" not in capsys.readouterr().out and not fitted

@@ -7,7 +7,15 @@ import pytest
 import xarray as xr
 
 import riskframe as rf
-from tests.scenario.support import SMALL, TRADED, assert_same_results, contents, prices, returns
+from tests.scenario.support import (
+    SMALL,
+    TRADED,
+    assert_same_results,
+    assert_unchanged,
+    contents,
+    prices,
+    returns,
+)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +59,7 @@ def test_nothing_is_overwritten_unasked(copy, tmp_path):
     for other in copy / "tables", copy / "run.json":
         with pytest.raises(rf.StoreError, match="in the way"):
             rf.run(SMALL, other, data=returns(), overwrite=True)
-    assert contents(copy) == before
+    assert_unchanged(copy, before)
 
 
 def test_replacing_a_run_keeps_the_users_files_and_stops_old_readers(copy):

@@ -6,7 +6,15 @@ import pytest
 import riskframe as rf
 from riskframe.scenario.history import extended
 from tests.markets import planted
-from tests.scenario.support import SMALL, TRADED, assert_same_results, contents, prices, returns
+from tests.scenario.support import (
+    SMALL,
+    TRADED,
+    assert_same_results,
+    assert_unchanged,
+    contents,
+    prices,
+    returns,
+)
 
 COMPARED = TRADED | {
     "evaluators": None,
@@ -76,7 +84,7 @@ def test_history_is_shared_and_the_old_report_is_withdrawn(copy):
 def test_no_new_dates_change_nothing(copy):
     before = contents(copy)
     rf.update(copy, returns(140))
-    assert contents(copy) == before
+    assert_unchanged(copy, before)
 
 
 def test_restated_history_is_refused_until_a_refit_accepts_it(copy, tmp_path):
@@ -86,7 +94,7 @@ def test_restated_history_is_refused_until_a_refit_accepts_it(copy, tmp_path):
         rf.update(copy, table)
     with pytest.raises(rf.DataError, match="needs the whole history"):
         rf.update(copy, table.iloc[10:], refit=True)
-    assert contents(copy) == before
+    assert_unchanged(copy, before)
     refit = rf.run(SMALL, tmp_path / "refit", data=table, report=False)
     assert_same_results(rf.update(copy, table, refit=True), refit)
 

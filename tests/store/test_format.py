@@ -12,7 +12,7 @@ import xarray as xr
 import riskframe as rf
 from riskframe.cli import main
 from riskframe.store.group import FORMAT
-from tests.scenario.support import contents
+from tests.scenario.support import assert_unchanged, contents
 
 
 def unpacked(number, place):
@@ -66,7 +66,7 @@ def test_an_update_gives_the_numbers_of_a_new_fit(folder):
 def test_an_update_with_nothing_new_changes_nothing(folder):
     before = contents(folder)
     rf.update(folder, rf.open_run(folder).returns)
-    assert contents(folder) == before
+    assert_unchanged(folder, before)
 
 
 def test_swapped_returns_of_format_1_are_not_built_on(tmp_path):
