@@ -10,11 +10,10 @@ from riskframe.report.document import Answer, Section, Table, cell, counted, joi
 from riskframe.report.figures import metrics as metric_figures
 from riskframe.report.figures import models as figures
 from riskframe.report.figures.series import period
-from riskframe.report.figures.studies import implied_coupling
 from riskframe.report.names import described_in, factor_labels_in, is_code
 from riskframe.report.plots import Plot
 from riskframe.report.sections.forecasts import books, ranked_models, risk_charts
-from riskframe.risk.describe_factors import DATES, MIN_DATES, RESEMBLANCE
+from riskframe.risk.describe_factors import DATES, RESEMBLANCE, resemblance
 from riskframe.store import Run
 
 TITLE = "Models"
@@ -26,7 +25,6 @@ LOADINGS = 45
 _BUILT_IN = {
     *("explained_variance", "explained_variance_out_of_sample", "entropy", "factor_count"),
     *("log_likelihood", "qlike", "scored_assets", "book_return", "book_volatility"),
-    "implied_coupling",
 }
 _FACTORS = {
     "factor": ("Factor", ""),
@@ -163,8 +161,6 @@ def _metrics(model: xr.Dataset, metrics: xr.Dataset) -> list[Plot]:
         plots.append(metric_figures.entropy.plot(metrics))
     if "factor_count" in metrics:
         plots.append(metric_figures.factor_count.plot(metrics, model))
-    if "implied_coupling" in metrics and metrics["implied_coupling"].notnull().any():
-        plots.append(implied_coupling.plot(metrics))
     return plots
 
 
@@ -174,13 +170,8 @@ def _factors(run: Run, name: str, known: pd.DataFrame) -> pd.DataFrame:
     if "resembles" not in table:
         own = model["factor_returns"][-DATES:].to_pandas()[table.index]
         known = known.drop(columns=name, level=0, errors="ignore").reindex(own.index)
-        both = pd.DataFrame(np.hstack([own.where(own != 0), known])).corr(min_periods=MIN_DATES)
-        pairs = np.nan_to_num(both.to_numpy()[: len(table), len(table) :])
-        nearest = np.abs(pairs).argmax(axis=1)
-        table = table.assign(
-            resembles=known.columns.get_level_values(1)[nearest],
-            correlation=pairs[np.arange(len(table)), nearest],
-        )
+        nearest = resemblance(own, known.droplevel(0, axis=1))
+        table = table.assign(resembles=nearest["name"], correlation=nearest["value"])
     if "sector" in table:  # the market is no bet on a sector
         market = table["description"].str.startswith("market")
         table = table.assign(sector_correlation=table["sector_correlation"].mask(market))
