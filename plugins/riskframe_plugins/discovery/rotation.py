@@ -27,7 +27,11 @@ class Slope(NamedTuple):
         return first / np.sqrt(second**2 + 16 * first**2 + least**2).clip(1e-300)
 
 
-def climb(slope: Callable[[np.ndarray, np.ndarray], Slope], loadings: np.ndarray) -> np.ndarray:
+def climb(
+    slope: Callable[[np.ndarray, np.ndarray], Slope],
+    loadings: np.ndarray,
+    tolerance: float = TOLERANCE,
+) -> np.ndarray:
     """The rotations at which an objective peaks, starting from the identity.
 
     ``slope(rotations, positions)`` gives the objective for some of the windows. All pairs of
@@ -40,7 +44,7 @@ def climb(slope: Callable[[np.ndarray, np.ndarray], Slope], loadings: np.ndarray
     start = slope(rotation, np.arange(len(real)))
     value, angles = start.terms.sum(axis=1), start.angles() * free
     for _ in range(MOST_STEPS):
-        pending = np.flatnonzero((np.abs(angles) > TOLERANCE).any(axis=(1, 2)))
+        pending = np.flatnonzero((np.abs(angles) > tolerance).any(axis=(1, 2)))
         if not len(pending):
             break
         angles /= 2
@@ -62,9 +66,9 @@ def fourth_powers(rows: np.ndarray) -> Slope:
     return Slope(terms, first, 12 * squares @ squares.mT - 4 * terms[..., None])
 
 
-def quartimax(loadings: np.ndarray) -> np.ndarray:
+def quartimax(loadings: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
     """The rotation R that maximises Σ (R V)⁴, so that each asset loads on few factors."""
-    return climb(lambda turn, some: fourth_powers(turn @ loadings[some]), loadings)
+    return climb(lambda turn, some: fourth_powers(turn @ loadings[some]), loadings, tolerance)
 
 
 def largest_first(loadings: np.ndarray) -> np.ndarray:

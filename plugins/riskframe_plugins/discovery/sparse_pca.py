@@ -11,8 +11,11 @@ from riskframe_plugins.discovery.batches import batch_of_one
 from riskframe_plugins.discovery.rotation import largest_first, quartimax
 
 #: A descent stops when a sweep moves its loadings by less than this share of a factor's length.
-#: With a looser one, some stop on a plateau, 0.1% or more above their minimum.
+#: With a looser one, some stop on a plateau, 0.1% or more above their minimum. Beyond `FEW` factors
+#: it grows with their number, since a pair that has yet to turn is then less of the objective.
 TOLERANCE = 3e-4
+#: The rotation that a descent starts from need only be this close to its best, in radians.
+START_TOLERANCE = 2e-2
 MOST_SWEEPS = 500
 MOST_MOMENTUM = 0.95
 #: Many factors take long to turn. So the rotated start begins with up to this many times the
@@ -20,6 +23,8 @@ MOST_MOMENTUM = 0.95
 FIRST_PENALTY, FEW = 2.5, 8
 #: After this many sweeps, only the lower of a window's descents goes on.
 TRIAL_SWEEPS = 100
+#: More factors than this start from their rotation alone. The other start seldom gains 0.1% there.
+MANY = 20
 #: The most numbers that the Gram matrices of a batch may hold.
 GRAM_VALUES = 8_000_000
 
@@ -45,24 +50,28 @@ class SparsePCA:
         plain = vectors * np.sqrt(values)[..., None]
         if not self.alpha:
             return plain.mT
-        return largest_first(self._descend(windows, plain, quartimax(plain) @ plain))
+        starts = [quartimax(plain, START_TOLERANCE) @ plain, plain][: 1 if factors > MANY else 2]
+        return largest_first(self._descend(windows, np.concatenate(starts)))
 
-    def _descend(self, windows: rf.Windows, plain: np.ndarray, rotated: np.ndarray) -> np.ndarray:
-        """Sweep with Nesterov's momentum, which a descent drops whenever its cost rises."""
-        count, factors = plain.shape[:2]
-        now = before = np.concatenate([plain, rotated])
+    def _descend(self, windows: rf.Windows, starts: np.ndarray) -> np.ndarray:
+        """Sweep with Nesterov's momentum, which a descent drops whenever its cost rises.
+
+        The ``starts`` are each window's rotated loadings, and then any plain ones.
+        """
+        count, factors, now, before = len(windows), starts.shape[1], starts, starts
         found, costs = np.empty_like(now), np.full(2 * count, np.inf)
-        pending, streak = np.arange(2 * count), np.zeros(2 * count)
+        pending, streak = np.arange(len(now)), np.zeros(len(now))
+        tolerance = TOLERANCE * max(1, factors / FEW)
         gram = Gram.of(windows).select(pending % count)
         for sweep in range(1, MOST_SWEEPS + 1):
-            raised = (pending >= count) * max(0, 1 - sweep / max(1, factors - FEW))
+            raised = (pending < count) * max(0, 1 - sweep / max(1, factors - FEW))
             penalty = self.alpha * (1 + (FIRST_PENALTY - 1) * raised)
             push = np.minimum(streak / (streak + 3), MOST_MOMENTUM)[:, None, None]
             before, (now, cost) = now, _sweep(gram, now + push * (now - before), penalty)
             streak = np.where(_above(cost, costs[pending]), 0, streak + 1)
             costs[pending], move = cost, now - before
             lengths = np.vecdot(now, now).clip(1e-300)
-            done = (np.vecdot(move, move) / lengths).mean(axis=1) < TOLERANCE**2
+            done = (np.vecdot(move, move) / lengths).mean(axis=1) < tolerance**2
             done = (done & (streak > 2) & (raised == 0)) | (sweep == MOST_SWEEPS)
             if sweep == max(TRIAL_SWEEPS, factors + FEW):
                 done |= _above(cost, costs[pending - count])
@@ -72,8 +81,8 @@ class SparsePCA:
                     break
                 now, before, pending, streak = (x[~done] for x in (now, before, pending, streak))
                 gram = gram.select(~done)
-        lower = _above(costs[:count], costs[count:])
-        return np.where(lower[:, None, None], found[count:], found[:count])
+        lower = _above(costs[count:], costs[:count])
+        return np.where(lower[:, None, None], found[:count], found[-count:])
 
 
 class Gram(NamedTuple):
@@ -132,7 +141,7 @@ def _sweep(gram: Gram, loadings: np.ndarray, penalty: np.ndarray) -> tuple[np.nd
 
 def _above(cost: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Where a cost is the higher by more than rounding, which must decide nothing."""
-    return cost > other + 1e-10 * np.abs(cost)
+    return cost > other + 1e-10 * np.abs(other)
 
 
 def _revive(windows: rf.Windows, loadings: np.ndarray, penalty: np.ndarray) -> None:
