@@ -76,7 +76,7 @@ def dense_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
 
 
 def gram_eigenpairs(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The (count) leading eigenvalues of a Gram matrix and (count, size) vectors; 0 past its rank."""
+    """A Gram matrix's (count) leading eigenvalues and (count, size) vectors; 0 past its rank."""
     found, basis = largest_eigenpairs(gram, count)
     rank = np.count_nonzero(found > NEGLIGIBLE * found[0])
     values, vectors = np.zeros(count), np.zeros((count, len(gram)))
