@@ -49,7 +49,7 @@ def optimum(trade: Trade, broker: Broker, horizon: int, distances: bool = True) 
         reward = reward + half
         fees = [fee for fee in [(trading, trade.held), (half, 0 * half)] if fee[0].any()]
     start = trade.held if trade.invested else None
-    form = history.forecast(trade.order.row, horizon)
+    form = history.forecast(trade.order.row, horizon).trimmed()
     if trade.order.expects_returns and trade.calibrated:
         loose = np.maximum(LOOSENING * form.residual_variance(), LEAST_OWN * form.diagonal())
         form = form.scaled(1, 1 - LOOSENING).plus_diagonal(loose)

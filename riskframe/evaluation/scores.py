@@ -60,7 +60,7 @@ class ScoreSheet:
         """Score a model's own forecasts."""
         for part in block.parts():
             if self.scored[part].any():
-                self.enter(part, block.forecasts(part).only(self.scored[part]))
+                self.enter(part, block.forecasts(part).trimmed().only(self.scored[part]))
 
     def metrics(self) -> dict[str, xr.Variable]:
         """The scores, by name."""

@@ -53,9 +53,9 @@ def over_horizon(model: xr.Dataset, row: int, horizon: int) -> FactorForm:
     form = (_dense_average if dense else _factor_average)(model, today, rows, weights)
 
     persistence = (1 - PERSISTENCE**horizon) / (horizon * (1 - PERSISTENCE))
-    form = form.scaled(*_levels(today, form) ** persistence)
+    form = form.scaled(*_levels(today.trimmed(), form.trimmed()) ** persistence)
     overlap = (horizon - 1) / horizon
-    if (change := lead_lag(model, row, form, overlap)) is not None:
+    if (change := lead_lag(model, row, form.trimmed(), overlap)) is not None:
         vectors, core = (each[None] for each in change)
         if dense:
             form = _split(_matrix(form).plus(vectors.mT, core), model, today)

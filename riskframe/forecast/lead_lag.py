@@ -28,23 +28,26 @@ def lead_lag(
     """
     volatility = np.sqrt(form.diagonal())
     inverse = reciprocal(volatility)
-    shocks, seen = _window(model, "returns", row, inverse)
+    returns, seen = _window(model, "returns", row)
+    seen &= inverse > 0
+    returns = returns if seen.all() else np.where(seen, returns, 0)
     common = form.loadings @ form.term_root() * inverse[:, None]
     strengths, mixes = np.linalg.eigh(common.T @ common)
     mixes = mixes[:, strengths > 1e-9 * strengths[-1]][:, -LEADERS:]
-    if len(shocks) < FEWEST or not mixes.size:
+    if len(returns) < FEWEST or not mixes.size:
         return None
     # Whole days are damped, so that a crash or a bad price does not decide the slopes.
-    sizes = np.vecdot(shocks, shocks) / seen.sum(axis=1).clip(1)
+    squares = returns**2
+    sizes = squares @ inverse**2 / seen.sum(axis=1, dtype=np.int32).clip(1)
     usual = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
     weights = 1 / (sizes[1:] + sizes[:-1] + 2 * usual)
-    leaders = shocks[:-1] @ (common @ mixes)
+    leaders = returns[:-1] @ (common @ mixes * inverse[:, None])
     values, vectors = np.linalg.eigh((leaders.T * weights) @ leaders)
     whiten = vectors * np.sqrt(reciprocal(values * (values > 1e-9 * values[-1])))
-    share = weights @ seen[1:] / weights.sum()
-    slopes = (leaders @ whiten * weights[:, None]).T @ shocks[1:] * reciprocal(share.clip(0.5))
+    share = np.einsum("d,da->a", weights / weights.sum(), seen[1:])
+    slopes = (leaders @ whiten * weights[:, None]).T @ returns[1:] * (inverse / share.clip(0.5))
 
-    correlations = slopes * np.sqrt(share * reciprocal(weights @ shocks[1:] ** 2))
+    correlations = slopes * np.sqrt(share * reciprocal(weights @ squares[1:] * inverse**2))
     values, vectors = np.linalg.eigh(correlations @ correlations.T)
     chance = np.count_nonzero(share) * (weights @ weights) / weights.sum() ** 2
     if not (clear := values > CHANCE * chance).any():
@@ -61,23 +64,20 @@ def residual_variance_ratios(model: xr.Dataset, row: int, overlap: float) -> np.
 
     ρ is taken from the residuals' signs, which no outlier sways.
     """
-    signs = np.sign(_window(model, "residuals", row, 1.0)[0].astype(np.float32))
+    residuals, seen = _window(model, "residuals", row)
+    signs = ((residuals > 0).view(np.int8) - (residuals < 0)) * seen
     products = signs[1:] * signs[:-1]
-    days = np.count_nonzero(products, axis=0).clip(1)
-    agreement = products.sum(axis=0) / days
+    days = np.abs(products).sum(axis=0, dtype=np.int16).clip(1).astype(float)
+    agreement = products.sum(axis=0, dtype=np.int16) / days
     clear = np.sign(agreement) * (np.abs(agreement) - OWN_CHANCE / np.sqrt(days)).clip(0)
     return (1 + 2 * overlap * np.sin(np.pi / 2 * clear)).clip(LEAST)
 
 
-def _window(
-    model: xr.Dataset, name: str, row: int, scale: np.ndarray | float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The latest one-period values of a variable, scaled and 0 where missing; and where not."""
+def _window(model: xr.Dataset, name: str, row: int) -> tuple[np.ndarray, np.ndarray]:
+    """The latest (date, asset) values of a variable, and which of them are of one period."""
     rows = slice(max(0, row + 1 - WINDOW), row + 1)
-    values = model.variables[name][rows].values * scale
-    seen = (model.variables["span"][rows].values == 1) & ~np.isnan(values) & (scale > 0)
-    values[~seen] = 0
-    return values, seen
+    values = model.variables[name][rows].values
+    return values, (model.variables["span"][rows].values == 1) & ~np.isnan(values)
 
 
 def _kept_positive(core: np.ndarray, gram: np.ndarray) -> np.ndarray:

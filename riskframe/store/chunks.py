@@ -17,8 +17,10 @@ import pyarrow as pa
 
 from riskframe.store.files import checksum, damaged, misplaced
 
-#: Higher levels take twice the time, and save under 5% on a model.
-_LEVEL = 1
+#: This level only finds repeats. The next up saves about 5% more, and is ten times as slow to read.
+_LEVEL = -1
+#: Single precision is chosen for its size, so there that saving counts.
+_SINGLE_LEVEL = 1
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Chunks:
         text = self.dtype.kind == "O"
         codecs: dict[str, dict] = {"transpose": {"order": self._axes}} if self.transposed else {}
         codecs |= {"vlen-utf8": {}} if text else {"bytes": {"endian": "little"}}
-        codecs |= {"zstd": {"level": _LEVEL, "checksum": False}}
+        codecs |= {"zstd": {"level": self._level, "checksum": False}}
         named = [{"name": name, "configuration": options} for name, options in codecs.items()]
         return {
             "data_type": "string" if text else self.dtype.name,
@@ -129,8 +131,12 @@ class Chunks:
             chunk[(slice(None),) * axis + (slice(size, None),)] = self.fill
         flat = stored.reshape(-1)
         plain = _text_bytes(flat) if self.dtype.kind == "O" else flat.view(np.uint8)
-        body = pa.Codec("zstd", _LEVEL).compress(plain)
+        body = pa.Codec("zstd", self._level).compress(plain)
         return b"".join([body, checksum(np.frombuffer(body, np.uint8)).to_bytes(4, "little")])
+
+    @property
+    def _level(self) -> int:
+        return _SINGLE_LEVEL if self.dtype == np.float32 else _LEVEL
 
     @property
     def _axes(self) -> list[int]:

@@ -47,7 +47,7 @@ class ImpliedCoupling:
         if len(block.assets) <= self.clusters:
             return {"implied_coupling": couplings}
         for part in block.parts():
-            forms = block.forecasts(part)
+            forms = block.forecasts(part).trimmed()
             assets = forms.covered.sum(axis=-1)
             leading = principal_portfolios(forms, self.clusters, 2 + self.clusters)[0].sum(axis=-1)
             found = matching_coupling(leading / assets.clip(1), self.clusters, assets)
