@@ -50,15 +50,14 @@ def sliding_counts(returns: np.ndarray, window: int) -> np.ndarray:
     if window < max(MIN_DAYS, steps + 1) or assets.sum() < 2:
         return np.full(steps + 1, np.nan)
     rows = np.append(days, np.ones(steps, dtype=bool))
-    panel = _Panel(returns.compress(assets, axis=1)[rows], window)
+    panel = _Panel(returns.astype(np.float32)[rows].compress(assets, axis=1), window)
     for _ in range(1 + (assets.sum() > 2 * window)):  # a wide panel shows smaller unevenness
         panel.standardise()
         panel.fill()
         panel.even()
-    even = panel.values.astype(float)
-    gram = _gram(even[:window])
+    gram = _gram(panel.values[:window])
     count, edge = _above_noise(np.linalg.eigvalsh(gram)[::-1], gram.trace(), window, assets.sum())
-    return count + _changes(even, window, edge)
+    return count + _changes(panel.values, gram, window, edge)
 
 
 def usable(window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,12 +70,12 @@ def usable(window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class _Panel:
-    """Returns being evened out. Their first ``window`` rows alone set anything about an asset."""
+    """Returns being evened out in place. Their first ``window`` rows alone set an asset's scale."""
 
     def __init__(self, returns: np.ndarray, window: int) -> None:
         self.window = window
         self.missing = np.isnan(returns)
-        self.values = returns.astype(np.float32)
+        self.values = returns
         self.values[self.missing] = 0
         self._counts = window - self.missing[:window].sum(axis=0, dtype=np.float32)
         breadth = returns.shape[1] - self.missing.sum(axis=1, dtype=np.float32)
@@ -108,17 +107,20 @@ class _Panel:
         scores = self.values @ basis
         common = scores @ basis.T
         residuals = self.values - common
-        squares = residuals**2 + FLOOR
+        squares = residuals**2
+        squares += FLOOR
         unfitted = _unfitted(basis)
         assets = self._by_asset(squares) / unfitted
         days = squares @ (1 / assets) / self._breadth
         days[: self.window] /= _unfitted(scores[: self.window])
-        bound = np.outer(CLIP * np.sqrt(days), np.sqrt(assets))
-        residuals = np.maximum(np.minimum(residuals, bound), -bound)
-        self.values = common + residuals
+        bound = np.outer(CLIP * np.sqrt(days), np.sqrt(assets), out=squares)
+        np.minimum(residuals, bound, out=residuals)
+        np.maximum(residuals, np.negative(bound, out=bound), out=residuals)
+        np.add(common, residuals, out=self.values)
         self._divide_days(np.sqrt(days))
-        squares = (residuals**2 + FLOOR) / days[:, None]
-        self.values /= np.sqrt(self._by_asset(squares) / unfitted)
+        squares, weights = np.square(residuals, out=residuals), 1 / days[: self.window]
+        sums = weights @ squares[: self.window] + FLOOR * weights.sum()
+        self.values /= np.sqrt(sums / self._counts / unfitted)
 
     def _factors(self) -> tuple[np.ndarray, np.ndarray]:
         """The clear factors' (asset, factor) basis and their noise over signal, roughly.
@@ -126,9 +128,13 @@ class _Panel:
         Three steps of subspace iteration find them, from evenly spaced days.
         """
         past = self.values[: self.window]
-        basis = past[np.linspace(0, len(past) - 1, min(_LEADING, past.shape[1]), dtype=int)].T
-        for _ in range(3):
-            basis = past.T @ np.linalg.qr(past @ basis)[0]
+        first = np.linspace(0, len(past) - 1, min(_LEADING, past.shape[1]), dtype=int)
+        gram = past @ past.T if past.shape[1] > len(past) else None
+        scores = past @ past[first].T if gram is None else gram[:, first]
+        for _ in range(2):
+            scores = np.linalg.qr(scores)[0]
+            scores = past @ (past.T @ scores) if gram is None else gram @ scores
+        basis = past.T @ np.linalg.qr(scores)[0]
         values, turn = np.linalg.eigh(basis.T @ basis)
         values, total = values[::-1], float(np.vdot(past, past))
         count, _ = _above_noise(values, total, *past.shape)
@@ -164,20 +170,20 @@ def _above_noise(values: np.ndarray, total: float, days: int, assets: int) -> tu
     return count, edges[count]
 
 
-def _changes(panel: np.ndarray, window: int, edge: float) -> np.ndarray:
+def _changes(panel: np.ndarray, gram: np.ndarray, window: int, edge: float) -> np.ndarray:
     """How many more eigenvalues are above the edge after each slide of the window.
 
     All the windows share their middle rows. So, by Haynsworth's inertia formula, they differ only
-    by the signs of a small Schur complement on their other rows.
+    by the signs of a small Schur complement on their other rows. ``gram`` is the first window's.
     """
     steps = len(panel) - window
-    core, rim = panel[steps:window], np.vstack([panel[:steps], panel[window:]])
-    shifted = _gram(core) - edge * np.eye(min(core.shape))
-    if core.shape[1] <= len(core):
-        schur = -edge * rim @ np.linalg.solve(shifted, rim.T)
+    rim = np.vstack([panel[:steps], panel[window:]], dtype=float)
+    if panel.shape[1] <= window:
+        core = gram - rim[:steps].T @ rim[:steps]
+        schur = -edge * rim @ np.linalg.solve(core - edge * np.eye(len(core)), rim.T)
     else:
-        cross = core @ rim.T
-        schur = rim @ rim.T - cross.T @ np.linalg.solve(shifted, cross)
+        core, cross = gram[steps:, steps:], panel[steps:window] @ rim.T.astype(panel.dtype)
+        schur = rim @ rim.T - cross.T @ np.linalg.solve(core - edge * np.eye(len(core)), cross)
     rows = np.arange(steps + 1)[:, None] + np.arange(steps)
     above = (np.linalg.eigvalsh(schur[rows[..., None], rows[:, None]]) > edge).sum(axis=1)
     return above - above[0]
@@ -194,8 +200,9 @@ def _unfitted(columns: np.ndarray) -> np.ndarray:
 
 
 def _gram(matrix: np.ndarray) -> np.ndarray:
-    """The smaller of XᵀX and XXᵀ."""
-    return matrix.T @ matrix if matrix.shape[1] <= len(matrix) else matrix @ matrix.T
+    """The smaller of XᵀX and XXᵀ, as doubles."""
+    gram = matrix.T @ matrix if matrix.shape[1] <= len(matrix) else matrix @ matrix.T
+    return gram.astype(float)
 
 
 def _positive(sizes: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -55,44 +54,45 @@ def _in_sample(block: Block, returns: np.ndarray, within: np.ndarray) -> np.ndar
     whole = block.covered @ (returns**2).T  # (date, day)
     explained, leverage = np.zeros_like(whole), np.zeros(block.covered.shape)
     has_gaps = bool((~present.all(axis=0) & block.covered.any(axis=0)).any())
-    for part, loadings, products in _products(block, returns):
+    for dates, loadings, products in _products(block, returns):
         whiten = _whitening(loadings)
         scores = whiten @ products
-        explained[part] = np.einsum("dfs,dfs->ds", scores, scores)
+        explained[dates] = np.einsum("dfs,dfs->ds", scores, scores)
         if has_gaps:
             basis = whiten @ loadings
-            leverage[part] = np.einsum("dfa,dfa->da", basis, basis)
+            leverage[dates] = np.einsum("dfa,dfa->da", basis, basis)
+    latest = np.maximum.accumulate(np.arange(len(block)) * block.reloaded.any(axis=1))
+    explained, leverage = explained[latest], leverage[latest]
     if has_gaps:
         seen = leverage @ present.T / leverage.sum(axis=1, keepdims=True)
         explained /= np.where(seen > 0, seen, 1)
     return np.vecdot(np.minimum(explained, whole), within) / np.vecdot(whole, within)
 
 
-def _products(block: Block, returns: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Runs of dates, their (date, factor, asset) loadings B, and B r for the (day, asset) returns.
+def _products(block: Block, returns: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """Dates with new loadings, those (date, factor, asset) B, and B r for (day, asset) returns.
 
     Between refits few assets' loadings change, so only their part of B r is worked out again.
     """
-    everyone = 4 * block.reloaded.sum(axis=1) > len(block.assets)
-    before = products = np.zeros(0)
-    for whole in block.parts():
-        refits = whole.start + np.flatnonzero(everyone[whole])
-        edges = [] if everyone[whole].all() else refits.tolist()
-        for start, stop in pairwise(sorted({whole.start, *edges, whole.stop})):
-            part = slice(start, stop)
-            loadings = block.read("loadings")[part].copy()
-            loadings[~block.covered[part]] = 0
+    counts = block.reloaded.sum(axis=1)
+    everyone, before, products = 4 * counts > len(block.assets), np.zeros(0), np.zeros(0)
+    for part in block.parts():
+        changed = part.start + np.flatnonzero(counts[part])
+        refits = [] if everyone[changed].all() else np.flatnonzero(everyone[changed])
+        for dates in filter(len, np.split(changed, refits)):
+            loadings = block.read("loadings")[dates]
+            loadings[~block.covered[dates]] = 0
             loadings = loadings.mT
-            if everyone[part].all():
+            if everyone[dates].all():
                 flat = loadings.reshape(-1, len(block.assets)) @ returns.T
                 found = flat.reshape(*loadings.shape[:2], len(returns))
             else:
-                if everyone[start]:
+                if everyone[dates[0]]:
                     before, products = loadings[0], loadings[0] @ returns.T
-                some = block.reloaded[part][~everyone[part]].any(axis=0)
+                some = block.reloaded[dates][~everyone[dates]].any(axis=0)
                 found = products + (loadings[..., some] - before[:, some]) @ returns[:, some].T
             before, products = loadings[-1], found[-1]
-            yield part, loadings, found
+            yield dates, loadings, found
 
 
 def _whitening(rows: np.ndarray) -> np.ndarray:

@@ -46,7 +46,8 @@ class ResidualLinks(StepOptions):
     @property
     def state(self) -> dict[str, rf.StateArray]:
         return {
-            "returns": rf.StateArray("date", "asset"),
+            "returns": rf.StateArray("date", "asset"),  # up to the last search
+            "since": rf.StateArray("date", "asset"),
             "group": rf.StateArray("asset", dtype=np.int32),
             "place": rf.StateArray("asset", dtype=np.int16),
             "excess": rf.StateArray("asset"),
@@ -64,20 +65,21 @@ class ResidualLinks(StepOptions):
 
         The links are found anew where ``refresh`` is set.
         """
-        returns = extended(state, "returns", np.nan_to_num(block.returns), self.window)
+        since = np.concatenate([state["since"], np.nan_to_num(block.returns)])
         links = Links.unpacked(state["group"], state["place"], state["correlations"])
         daily, members, variance = [], block.members[1:], specific.copy()
         for date in range(len(refresh)):
             if refresh[date]:
-                window = returns[: len(returns) - len(refresh) + date + 1][-self.window :]
-                links, multiples = self._found(
-                    window, specific[date], links, block.part(date, date + 1)
-                )
+                new, since = np.split(since, [len(since) - len(refresh) + date + 1])
+                window = extended(state, "returns", new, self.window)[-self.window :]
+                day = block.part(date, date + 1)
+                links, multiples = self._found(window, specific[date], links, day)
                 state["excess"] = multiples - 1
             if not date or (members[date] != members[date - 1]).any():
                 links = links.only(members[date])
             daily.append(links)
             variance[date] *= 1 + state["excess"]
+        state["since"] = since[-self.window :]
         state["group"], state["place"], state["correlations"] = links.packed(len(block.assets))
         return Residuals(variance, tuple(daily))
 
@@ -94,20 +96,23 @@ class ResidualLinks(StepOptions):
         basis = np.linalg.solve(
             np.linalg.cholesky(with_ridge((loadings @ loadings.T)[None], 1e-10)[0]), loadings
         )
-        weights = decay(len(returns), self.half_life)
-        raw = _residuals(returns.take(columns, axis=1) * inverse, basis)
+        basis, weights = basis[basis.any(axis=1)], decay(len(returns), self.half_life)
+        residuals = returns.take(columns, axis=1)
+        residuals *= inverse
+        _take_out(residuals, basis)
         free = (1 - np.vecdot(basis.T, basis.T)).clip(0)
-        residuals = _standardised(raw, weights) * np.sqrt(free)[:, None]
-        recent = self._recent(raw / (np.sqrt(specific[columns]) * inverse)[:, None], free)
+        recent = self._recent(residuals, np.sqrt(specific[columns]) * inverse, free).T
+        share = _standardise(residuals, weights, free)
 
         groups = np.zeros(len(columns), int)
         linked = earlier.packed(len(day.assets))[0][columns]
+        unit = _unit_rows(residuals, basis, weights, share)
         for part in _parts(linked, loadings, int(day.elapsed[0])):
-            groups[part] = groups.max() + self._clusters(residuals[part], basis[:, part], weights)
+            groups[part] = groups.max() + self._clusters(unit[part], share[part], weights)
         found, multiples = [], np.ones(len(day.assets))
         for each in members_by_size(groups, np.arange(len(groups))):
             projection = basis.T[each] @ basis.T[each].mT
-            slow = _correlations(residuals[each], projection, weights)
+            slow = _correlations(residuals.T[each], projection, weights)
             latest = recent[each]
             quick = latest @ latest.mT + projection
             complete = (latest != 0).mean(axis=2).min(axis=1) > 0.8
@@ -117,16 +122,16 @@ class ResidualLinks(StepOptions):
             found.append(Groups(columns[each], (matrices + matrices.mT) / 2))
         return Links(tuple(found)), multiples
 
-    def _recent(self, residuals: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """(asset, day): the last of some residuals, weighted so that their products are averages.
+    def _recent(self, residuals: np.ndarray, sizes: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """(day, asset): the last of some residuals, weighted so that their products are averages.
 
-        They come over their forecast volatility, and are rescaled to a mean variance of 1 − h.
+        They are divided by their forecast ``sizes``, and rescaled to a mean variance of 1 − h.
         """
-        residuals = residuals[:, -int(5 * self.spread_half_life) - 1 :].clip(
-            -2 * OUTLIER, 2 * OUTLIER
-        )
-        weights = decay(residuals.shape[1], self.spread_half_life)
-        residuals = residuals * np.sqrt(weights * reciprocal((residuals != 0) @ weights)[:, None])
+        residuals = residuals[-int(5 * self.spread_half_life) - 1 :] / sizes
+        residuals.clip(-2 * OUTLIER, 2 * OUTLIER, out=residuals)
+        weights = decay(len(residuals), self.spread_half_life)
+        residuals *= np.sqrt(reciprocal(weights @ (residuals != 0)))
+        residuals *= np.sqrt(weights)[:, None]
         return residuals / np.sqrt(np.vdot(residuals, residuals) / (free.sum() or 1) or 1)
 
     def _with_spreads(
@@ -141,26 +146,24 @@ class ResidualLinks(StepOptions):
         )
         return (vectors * values[:, None]) @ vectors.mT
 
-    def _clusters(
-        self, residuals: np.ndarray, basis: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
+    def _clusters(self, unit: np.ndarray, share: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each asset's cluster by average linkage, numbered from 1 in the order of the assets."""
         from scipy.cluster.hierarchy import fcluster, linkage
         from scipy.spatial.distance import squareform
 
+        similarity = unit @ unit.T
+        np.abs(similarity, out=similarity)
         # A missing day counts as 0, so a pair's similarity falls as its standard error rises.
-        share = (residuals != 0) @ weights
-        scales = np.sqrt(weights * reciprocal(share)[:, None])
-        unit = np.hstack([residuals * scales, basis.T], dtype=np.float32)
-        share = np.sqrt(share, dtype=np.float32)
-        similarity = np.abs(unit @ unit.T) * np.maximum(share, share[:, None])
+        roots = np.sqrt(share, dtype=np.float32)
+        if roots.min() < 1:
+            similarity *= np.maximum(roots, roots[:, None])
         np.fill_diagonal(similarity, 0)
         errors = max(self.significance, np.sqrt(2 * np.log(len(unit))))
         least = min(max(self.threshold, errors * np.sqrt(weights @ weights)), 0.99)
 
         numbers, related = np.arange(len(unit)), np.flatnonzero(similarity.max(axis=1) >= least)
         if len(related) > 1:
-            distances = 1 - squareform(similarity[related][:, related], checks=False)
+            distances = 1 - squareform(similarity[related].take(related, axis=1), checks=False)
             tree = linkage(distances.clip(0), "average")
             tree[tree[:, 3] > self.largest_group, 2] += 1
             clusters = fcluster(tree, 1 - least, "distance")
@@ -169,27 +172,42 @@ class ResidualLinks(StepOptions):
         return 1 + numbers
 
 
-def _residuals(returns: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """(asset, day): what an orthonormal basis leaves of (day, asset) returns. 0 is missing."""
+def _take_out(returns: np.ndarray, basis: np.ndarray) -> None:
+    """Take from (day, asset) returns, in place, what an orthonormal basis explains. 0 is missing."""
     seen, scores = returns != 0, returns @ basis.T
-    gappy = np.flatnonzero(np.count_nonzero(seen, axis=1) < 0.95 * seen.shape[1])
+    gappy = np.flatnonzero(seen.sum(axis=1, dtype=np.int32) < 0.95 * seen.shape[1])
     for _ in range(3):  # each round fills the gaps with what the last one explained
         scores[gappy] = np.where(seen[gappy], returns[gappy], scores[gappy] @ basis) @ basis.T
-    return np.ascontiguousarray(((returns - scores @ basis) * seen).T)
+    returns -= scores @ basis
+    returns[~seen] = 0
 
 
-def _standardised(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(asset, day) residuals with a variance of 1, once turbulent days and outliers are damped."""
-    seen = residuals != 0
-    days = seen @ weights
-    residuals = residuals * np.sqrt(days * reciprocal(residuals**2 @ weights))[:, None]
-    turbulence = np.einsum("ad,ad->d", residuals, residuals) / np.count_nonzero(seen, axis=0).clip(
-        1
-    )
-    residuals *= turbulence.clip(1) ** -0.5
+def _standardise(residuals: np.ndarray, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Damp the turbulent days and outliers of (day, asset) residuals, and rescale them, in place.
+
+    Each asset's get the given variance. The result is the share of the weights that it has.
+    """
+    seen, squares = residuals != 0, residuals**2
+    share = np.einsum("d,da->a", weights, seen)
+    precision = share * reciprocal(weights @ squares)
+    turbulence = squares @ precision / seen.sum(axis=1, dtype=np.int32).clip(1)
+    residuals *= np.sqrt(precision)
+    residuals *= turbulence.clip(1)[:, None] ** -0.5
     residuals.clip(-OUTLIER, OUTLIER, out=residuals)
-    residuals *= np.sqrt(days * reciprocal(residuals**2 @ weights))[:, None]
-    return residuals
+    residuals *= np.sqrt(
+        variances * share * reciprocal(weights @ np.square(residuals, out=squares))
+    )
+    return share * (variances > 0)
+
+
+def _unit_rows(
+    residuals: np.ndarray, basis: np.ndarray, weights: np.ndarray, share: np.ndarray
+) -> np.ndarray:
+    """A row for each asset, in single precision. Their products are the correlations, with H."""
+    rows = np.vstack([residuals, basis], dtype=np.float32)
+    rows[: len(weights)] *= np.sqrt(weights, dtype=np.float32)[:, None]
+    rows[: len(weights)] *= np.sqrt(reciprocal(share), dtype=np.float32)
+    return np.ascontiguousarray(rows.T)
 
 
 def _correlations(residuals: np.ndarray, projection: np.ndarray, weights: np.ndarray) -> np.ndarray:
