@@ -10,17 +10,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from riskframe.backtesting.past import ModelArrays
+from riskframe.backtesting.past import ModelArrays, side_by_side
 from riskframe.core.book_variance import book_variance, forecast_arrays
 from riskframe.core.state import BLOCK
-from riskframe.executors import run_tasks
 
 #: A forecast stands for a portfolio only if it covers this share of its gross weight.
 LEAST_COVERED = 0.95
 #: A weight smaller than this is rounding, and takes no side.
 DUST = 1e-9
-#: Fewer weights than this do not repay starting threads.
-WORTH_THREADS = 200_000
 
 
 @dataclass(frozen=True)
@@ -57,10 +54,7 @@ def explain(history: ModelArrays, rows: slice, books: list[np.ndarray]) -> list[
     ]
     spans = [slice(*pair) for pair in pairwise(edges)]
     work = partial(_block, history, rows.start, books)
-    if books[0].size < WORTH_THREADS:
-        blocks = list(map(work, spans))
-    else:
-        blocks = list(run_tasks(work, spans, count=len(spans), threads=True))
+    blocks = list(side_by_side(work, spans, books[0].size))
     joined = {name: np.concatenate([each[name] for each in blocks], axis=1) for name in blocks[0]}
     for name in joined.keys() - {"exposures", "gross"}:  # these belong to the date after
         joined[name] = np.roll(joined[name], 1, axis=1)

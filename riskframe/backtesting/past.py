@@ -1,5 +1,6 @@
 """Reading a model a block at a time, and the view of it that a strategy gets."""
 
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from riskframe.core.errors import OptionError, listed
 from riskframe.core.listing import GRACE, State, listing_states
 from riskframe.core.model import coverage, forecast_names, forecasts
 from riskframe.core.state import BLOCK
+from riskframe.executors import run_tasks
 from riskframe.forecast.horizon import over_horizon
 from riskframe.signals.placing import PlacedSignal
 
@@ -21,6 +23,15 @@ READ_OFTEN = {
     *("returns", "residuals", "factor_returns", "state", "span"),
     *("specific_variance", "factor_covariance"),
 }
+#: Fewer dates by assets than this do not repay starting threads.
+WORTH_THREADS = 200_000
+
+
+def side_by_side(function: Callable, tasks: list, size: int) -> Iterator:
+    """Each task's result, from threads if the ``size`` of the dates by assets repays them."""
+    if size < WORTH_THREADS:
+        return map(function, tasks)
+    return run_tasks(function, tasks, count=len(tasks), threads=True)
 
 
 class ModelArrays:
@@ -30,8 +41,8 @@ class ModelArrays:
         if model["loadings"].dims[:2] != ("date", "asset"):
             model = model.transpose("date", "asset", ...)
         self.model = model = model.copy()
-        for name in READ_OFTEN & set(model.variables):
-            model.variables[name].load()
+        often = [model.variables[name] for name in READ_OFTEN & set(model.variables)]
+        list(side_by_side(xr.Variable.load, often, model["returns"].size))
         self.dates = pd.DatetimeIndex(model.get_index("date"))
         self.assets = model.get_index("asset")
         self.labels = np.asarray(self.assets, object)

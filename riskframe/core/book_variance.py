@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import xarray as xr
+from numpy.lib.stride_tricks import as_strided
 
 from riskframe.core.model import LINKS, forecast_names
 
@@ -55,13 +56,36 @@ def _sparse_products(books: np.ndarray, cubes: tuple[np.ndarray, ...]) -> list[n
 
     count, dates, assets = books.shape
     cells = np.flatnonzero(books)
-    starts = cells.searchsorted(np.arange(count * dates + 1) * assets)
-    entries = books.ravel()[cells], cells if count == 1 else cells % (dates * assets), starts
-    held = sparse.csr_array(entries, (count * dates, dates * assets))
-    return [
-        (held @ cube.reshape(dates * assets, cube.shape[2])).reshape(count, dates, cube.shape[2])
-        for cube in cubes
-    ]
+    starts, weights = (
+        cells.searchsorted(np.arange(count * dates + 1) * assets),
+        books.ravel()[cells],
+    )
+    date, asset = (np.arange(count * dates) % dates).repeat(np.diff(starts)), cells % assets
+    products = []
+    for cube in cubes:
+        table, (by_date, by_asset) = _as_table(cube)
+        entries = weights, date * by_date + asset * by_asset, starts
+        held = sparse.csr_array(entries, (count * dates, len(table)))
+        products.append((held @ table).reshape(count, dates, cube.shape[2]))
+    return products
+
+
+def _as_table(cube: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
+    """A cube's memory as (row, term), and the rows from one date, and one asset, to the next.
+
+    A stored cube comes with its axes in another order or with spare rows, and is not copied.
+    """
+    (dates, assets, terms), size = cube.shape, cube.itemsize
+    row = terms * size
+    if (
+        cube.size
+        and cube.strides[2] == size
+        and all(s > 0 and not s % row for s in cube.strides[:2])
+    ):
+        steps = cube.strides[0] // row, cube.strides[1] // row
+        rows = (dates - 1) * steps[0] + (assets - 1) * steps[1] + 1
+        return as_strided(cube, (rows, terms), (row, size), writeable=False), steps
+    return cube.reshape(dates * assets, terms), (assets, 1)
 
 
 def _linked(

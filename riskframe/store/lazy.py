@@ -57,33 +57,31 @@ class LazyArray(BackendArray):
             self.orders.get(axis, np.arange(size))[part]
             for axis, (size, part) in enumerate(zip(self.shape, key, strict=True))
         ]
-        rows, *others = map(np.atleast_1d, picks)
+        if 0 in (shape := [len(pick) for pick in picks if np.ndim(pick)]):
+            return np.empty(shape, self.dtype)
+        (rows, *others), height = map(np.atleast_1d, picks), self.files.shape[0]
+        across, (numbers, within) = [_as_slice(pick) for pick in others], np.divmod(rows, height)
+        if np.array_equal(within, np.arange(height)) and numbers[0] == numbers[-1]:
+            # Nothing is left of this chunk to keep, so the caller gets it without a copy.
+            whole = _picked(self._decoded(numbers[0]), across)
+            return whole.astype(self.dtype, copy=False).reshape(shape)
         result = np.empty([np.size(pick) for pick in picks], self.dtype)
-        numbers, within = np.divmod(rows, self.files.shape[0])
-        if result.size:
-            # xarray sorts the rows, so those that lie in one chunk come in one run.
-            edges = [0, *np.flatnonzero(np.diff(numbers)) + 1, len(rows)]
-            across = [_as_slice(pick) for pick in others]
-            for first, stop in pairwise(edges):
-                values = self._chunk(numbers[first])[_as_slice(within[first:stop])]
-                for axis, pick in enumerate(across, 1):
-                    values = values[(slice(None),) * axis + (pick,)]
-                result[first:stop] = values
-        return result.reshape([len(pick) for pick in picks if np.ndim(pick)])
+        # xarray sorts the rows, so those that lie in one chunk come in one run.
+        for first, stop in pairwise([0, *np.flatnonzero(np.diff(numbers)) + 1, len(rows)]):
+            if (last := self.last)[0] != numbers[first]:
+                self.last = last = numbers[first], self._decoded(numbers[first])
+            result[first:stop] = _picked(last[1][_as_slice(within[first:stop])], across)
+        return result.reshape(shape)
 
-    def _chunk(self, number: int) -> np.ndarray:
-        last = self.last
-        if last[0] != number:
-            try:
-                last = number, self.files.read(number, self.checksums[number])
-            finally:
-                if self._stamp() != self.stamp:
-                    raise StoreError(
-                        f"{self.files.folder.parent} was updated, replaced or removed after it "
-                        "was opened, or a cluster's worker cannot see it. Open it again."
-                    )
-            self.last = last
-        return last[1]
+    def _decoded(self, number: int) -> np.ndarray:
+        try:
+            return self.files.read(number, self.checksums[number])
+        finally:
+            if self._stamp() != self.stamp:
+                raise StoreError(
+                    f"{self.files.folder.parent} was updated, replaced or removed after it "
+                    "was opened, or a cluster's worker cannot see it. Open it again."
+                )
 
     def _stamp(self) -> tuple[int, int] | None:
         try:
@@ -91,6 +89,13 @@ class LazyArray(BackendArray):
         except FileNotFoundError:
             return None
         return status.st_ino, status.st_mtime_ns
+
+
+def _picked(values: np.ndarray, across: list[slice | np.ndarray]) -> np.ndarray:
+    """With one pick along each axis after the first."""
+    for axis, pick in enumerate(across, 1):
+        values = values[(slice(None),) * axis + (pick,)]
+    return values
 
 
 def _as_slice(positions: np.ndarray) -> slice | np.ndarray:

@@ -173,7 +173,7 @@ class ResidualLinks(StepOptions):
 
 
 def _take_out(returns: np.ndarray, basis: np.ndarray) -> None:
-    """Take from (day, asset) returns, in place, what an orthonormal basis explains. 0 is missing."""
+    """Take what an orthonormal basis explains from (day, asset) returns, in place. 0 is a gap."""
     seen, scores = returns != 0, returns @ basis.T
     gappy = np.flatnonzero(seen.sum(axis=1, dtype=np.int32) < 0.95 * seen.shape[1])
     for _ in range(3):  # each round fills the gaps with what the last one explained
