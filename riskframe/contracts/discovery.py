@@ -83,6 +83,14 @@ class BatchDiscovery(Discovery, Protocol):
 
 
 @runtime_checkable
+class LongBatchDiscovery(BatchDiscovery, Protocol):
+    """A discovery of batches that says whether they may be longer than 64 windows."""
+
+    #: Whether they may. That pays if it needs only ``leading``, since other products then slow.
+    long_batches: bool
+
+
+@runtime_checkable
 class MarketFirstDiscovery(Discovery, Protocol):
     """A discovery that says whether to keep a market factor in first place."""
 

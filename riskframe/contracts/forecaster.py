@@ -82,7 +82,7 @@ class ForecastLayout:
 
 @dataclass(frozen=True, repr=False)
 class ForecastBlock:
-    """What a `BlockForecaster` sees of up to 64 consecutive dates, over all the panel's assets.
+    """What a `BlockForecaster` sees of up to 256 consecutive dates, over all the panel's assets.
 
     An array with 1 + date rows starts on the date before the block. So ``loadings[:-1]`` were
     known before ``returns`` came, and ``loadings[1:]`` go with the forecasts. None can be changed.

@@ -138,8 +138,8 @@ def block_diagonal(matrices: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
 def without_negative_part(matrices: np.ndarray) -> np.ndarray:
     """The positive semi-definite matrices nearest to the symmetric (date, n, n) ones."""
     # Most have none beyond rounding, which a Cholesky factor shows in a twentieth of the time.
-    rounding = 1e-15 * np.einsum("dnn->d", matrices)[:, None, None] * np.eye(matrices.shape[1])
-    if is_positive_definite(raised := matrices + rounding):
+    rounding = 1e-15 * np.einsum("dnn->d", matrices)[:, None, None] + 1e-300
+    if is_positive_definite(raised := matrices + rounding * np.eye(matrices.shape[1])):
         return matrices
     some, nearest = [not is_positive_definite(each) for each in raised], matrices.copy()
     values, vectors = np.linalg.eigh(matrices[some])

@@ -13,6 +13,9 @@ from riskframe.core.options import spell
 #: The dates in a block. Blocks start at multiples of it, so a resumed fit repeats a whole one.
 BLOCK = 64
 
+#: Decayed sums are taken over this many dates at a time, since their cost is its square.
+_SUMMED = 32
+
 #: Raise this when a built-in stage's state changes. A run with older checkpoints is then fitted
 #: again from its stored returns when it is next updated.
 CHECKPOINT_VERSION = 5
@@ -140,10 +143,14 @@ class StateArrays:
         days, shape, start = len(values), values.shape[1:], self[name]
         if start.shape != (wanted := (len(half_lives), *shape)):
             raise ValueError(f"The state {name!r} has the shape {start.shape}, not {wanted}.")
-        terms = np.concatenate([start, values]).reshape(len(start) + days, -1)
-        sums = (_kernel(tuple(half_lives), days) @ terms).reshape(len(start), days + 1, *shape)
-        self[name] = sums[:, -1].copy()
-        return sums
+        sums = np.empty((len(start), days + 1, start[0].size))
+        sums[:, 0], values = start.reshape(len(start), -1), values.reshape(days, sums.shape[2])
+        for first in range(0, days, _SUMMED):
+            some = values[first : first + _SUMMED]
+            kernel, terms = _kernel(tuple(half_lives), len(some)), [sums[:, first], some]
+            np.matmul(kernel, np.concatenate(terms), out=sums[:, first + 1 : first + 1 + len(some)])
+        self[name] = sums[:, -1].reshape(start.shape).copy()
+        return sums.reshape(len(start), days + 1, *shape)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Every array by its dotted name, without copying."""
@@ -234,10 +241,9 @@ def _on_assets(
 
 @lru_cache(64)
 def _kernel(half_lives: tuple[float, ...], days: int) -> np.ndarray:
-    """The matrix that turns the carried sums and a block's values into every date's sums."""
+    """For each half-life, the matrix from the carried sums and some dates' values to their sums."""
     decay = 0.5 ** (1 / np.array(half_lives))[:, None, None]
-    elapsed = np.arange(days + 1)[:, None]
+    elapsed = np.arange(1, days + 1)[:, None]
     age = elapsed - 1 - np.arange(days)
     carried = decay**elapsed * np.eye(len(half_lives))[:, None]
-    kernel = np.concatenate([carried, (age >= 0) * decay ** age.clip(0)], axis=2)
-    return kernel.reshape(-1, kernel.shape[2])
+    return np.concatenate([carried, (age >= 0) * decay ** age.clip(0)], axis=2)

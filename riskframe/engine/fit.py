@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from riskframe.core.state import BLOCK
 from riskframe.engine.prepare import prepare
 from riskframe.engine.recipe import with_recipe
 from riskframe.executors import Workers, check_workers
@@ -157,7 +156,7 @@ def fit(
     check_workers(workers)
     prepared = prepare(returns, preset=preset, periods_per_year=periods_per_year, **options)
     model, options = prepared.template(), options | {"preset": preset}
-    count = -(-model.sizes["date"] // BLOCK)
+    count = len(prepared.roll.block_rows())
     if store is not None or model.nbytes > IN_MEMORY_BYTES:
         from riskframe.store import write_cubes
 

@@ -1,4 +1,4 @@
-"""BlockContext up the forecast of a panel, and feeding it the model's blocks of dates."""
+"""Setting up the forecast of a panel, and feeding it the model's blocks of dates."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from riskframe.contracts.forecaster import (
 from riskframe.core.covariance import FactorForm
 from riskframe.core.errors import PluginError, blamed_on
 from riskframe.core.options import check_count
-from riskframe.core.state import BLOCK, Declaration, StateArray, StateArrays
+from riskframe.core.state import Declaration, StateArray, StateArrays
 from riskframe.engine.cubes import Daily
 from riskframe.engine.rolling import CleanedBlock, Roll
 from riskframe.executors import Later
@@ -67,7 +67,8 @@ class Forecasting:
     @property
     def dates_at_once(self) -> int:
         """A large universe goes a few dates at a time, so that its arrays stay in the cache."""
-        return min(BLOCK, max(4, CACHED_VALUES // (len(self.roll.assets) * self.terms)))
+        cached = CACHED_VALUES // (len(self.roll.assets) * self.terms)
+        return min(self.roll.block_length, max(4, cached))
 
     @property
     def state(self) -> Declaration:

@@ -5,10 +5,14 @@ more than their differences do, on ragged panels too.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from riskframe.engine.eigen import Multiply
+
+#: Smaller groups of windows share more rows, and make less efficient matrix products.
+GROUP = 32
 
 
 def grams(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Iterator[np.ndarray]:
@@ -36,29 +40,63 @@ def _in_proportion(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def across_assets(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Multiply:
-    """XᵀX v."""
-    squares = weights**2
-    common, ratio = _in_proportion(squares)
-    common &= 2 * common.sum() > rows.shape[1]
-    weighted = rows[common] * weights[0, common, None]
-    rest = rows[~common]
-    # One product serves the other rows and the shared matrix, which are side by side.
-    both, by_window = rest.T, squares[:, ~common]
-    if common.any():
-        both = np.hstack([both, weighted.T @ weighted])
-        by_window = np.hstack([by_window, ratio * inverse_scale.astype(bool)])
+    """XᵀX v. The windows go in groups, since near neighbours have the most rows in common."""
+    count, assets = inverse_scale.shape
+    size = min(GROUP, count)
+    splits = [_split(rows, weights[first : first + size]) for first in range(0, count, size)]
+    own = max(len(rest) for rest, *_ in splits)
+    shares = any(shared is not None for *_, shared in splits)
+    # One product serves a group's other rows and its shared matrix, which are side by side.
+    both = np.zeros((len(splits), own + assets * shares, assets))
+    by_window = np.zeros((len(splits), size, both.shape[1]))
+    for group, (rest, squares, ratio, shared) in enumerate(splits):
+        both[group, : len(rest)], by_window[group, : len(ratio), : len(rest)] = rest, squares
+        if shared is not None:
+            both[group, own:], by_window[group, : len(ratio), own:] = shared, ratio
+    unscaled = (inverse_scale == 1).all()
 
-    def multiply(vectors: np.ndarray, some: np.ndarray | slice) -> np.ndarray:
-        scale = inverse_scale[some]
-        first = (vectors * scale) @ both
-        first *= by_window[some]
-        product = first[:, : len(rest)] @ rest
-        if both.shape[1] > len(rest):
-            product += first[:, len(rest) :]
-        product *= scale
+    def grouped(vectors: np.ndarray, by_window: np.ndarray) -> np.ndarray:
+        first = vectors @ both.mT
+        first *= by_window
+        product = first[..., :own] @ both[:, :own]
+        if shares:
+            product += first[..., own:]
         return product
 
+    def multiply(vectors: np.ndarray, some: np.ndarray | slice) -> np.ndarray:
+        vectors = vectors if unscaled else vectors * inverse_scale[some]
+        if len(vectors) == len(splits) * size:
+            product = grouped(vectors.reshape(-1, size, assets), by_window).reshape(vectors.shape)
+        else:  # the groups are padded to the most windows that any has left
+            groups, places = np.divmod(np.arange(count)[some], size)
+            slots = np.arange(len(groups)) - groups.searchsorted(groups)
+            taken = np.zeros((2, len(splits), slots.max() + 1), int)
+            taken[:, groups, slots] = np.arange(len(groups)), places
+            weights = by_window[np.arange(len(splits))[:, None], taken[1]]
+            product = grouped(vectors[taken[0]], weights)[groups, slots]
+        return product if unscaled else np.multiply(product, inverse_scale[some], out=product)
+
     return multiply
+
+
+class _Split(NamedTuple):
+    """A group of windows' XᵀX, as the sum over their own rows and a multiple of a shared matrix."""
+
+    rows: np.ndarray  #: (own row, asset)
+    squares: np.ndarray  #: (window, own row) weights
+    multiples: np.ndarray  #: (window, 1)
+    shared: np.ndarray | None  #: (asset, asset), unless it would save nothing
+
+
+def _split(rows: np.ndarray, weights: np.ndarray) -> _Split:
+    held = weights.any(axis=0)
+    span = slice(held.argmax(), len(held) - held[::-1].argmax())
+    rows, squares = rows[span], weights[:, span] ** 2
+    common, ratio = _in_proportion(squares)
+    if 2 * common.sum() <= rows.shape[1]:
+        return _Split(rows, squares, ratio, None)
+    weighted = rows[common] * weights[0, span][common, None]
+    return _Split(rows[~common], squares[:, ~common], ratio, weighted.T @ weighted)
 
 
 def across_days(rows: np.ndarray, weights: np.ndarray, inverse_scale: np.ndarray) -> Multiply:

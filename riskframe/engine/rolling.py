@@ -4,11 +4,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from riskframe.contracts.discovery import BatchDiscovery
+from riskframe.contracts.discovery import BatchDiscovery, LongBatchDiscovery
 from riskframe.core.listing import is_listed
 from riskframe.core.state import BLOCK, Declaration, StateArray, StateArrays
 from riskframe.engine import cleaning
@@ -16,6 +17,10 @@ from riskframe.engine.factors import Factors, Fits
 from riskframe.engine.settings import ModelSettings
 from riskframe.engine.two_step import CleanedHistory, Leftover, Refits, refit
 from riskframe.executors import Workers, run_tasks
+
+#: With daily refits of few assets, the time goes on NumPy's calls and not on their arithmetic. So
+#: a fit of up to this many assets, and at least this many dates, works on four blocks at once.
+FEW_ASSETS, MANY_DATES = 200, 1024
 
 
 class Earlier(NamedTuple):
@@ -146,6 +151,20 @@ class Roll:
         """How many assets are listed on each date from the first fit on."""
         return is_listed(self.listing[self.refit_rows[0] :]).sum(axis=1)
 
+    @cached_property
+    def block_length(self) -> int:
+        """The most dates that are worked on at once."""
+        discovery, settings = self.factors.discovery, self.factors.settings
+        long = isinstance(discovery, LongBatchDiscovery) and discovery.long_batches
+        long &= settings.refit_every == 1 and not self.stages and len(self.dates) >= MANY_DATES
+        return BLOCK * (4 if long and len(self.assets) <= min(FEW_ASSETS, settings.window) else 1)
+
+    def block_rows(self, start: int = 0) -> list[slice]:
+        """The blocks from the row ``start`` on. One ends where tomorrow's update will begin."""
+        dates = len(self.dates)
+        edges = {start, *range(0, dates, self.block_length), (dates - 1) // BLOCK * BLOCK, dates}
+        return [slice(*pair) for pair in pairwise(sorted(edge for edge in edges if edge >= start))]
+
     def blocks(
         self, start: int, state: StateArrays, workers: Workers
     ) -> Generator[tuple[CleanedBlock, Fits]]:
@@ -160,11 +179,13 @@ class Roll:
     ) -> Generator[tuple[CleanedBlock, Fits]]:
         """The blocks from the row ``start`` on, with one discovery's refits and what they found."""
         rows = np.arange(self.first_refit, len(self.dates), factors.settings.refit_every)
-        count, by_label = len(np.unique(rows[rows >= start] // BLOCK)), np.argsort(self.assets)
-        blocks = (
-            block._replace(refits=rows[rows // BLOCK == block.rows.start // BLOCK] % BLOCK)
-            for block in cleaned
-        )
+
+        def refits(block: slice) -> np.ndarray:
+            return rows[slice(*rows.searchsorted([block.start, block.stop]))] - block.start
+
+        count = sum(len(refits(block)) > 0 for block in self.block_rows(start))
+        blocks = (block._replace(refits=refits(block.rows)) for block in cleaned)
+        by_label = np.argsort(self.assets)
         ahead: deque[CleanedBlock] = deque()
 
         def tasks() -> Iterator[Refits]:
@@ -185,8 +206,7 @@ class Roll:
 
     def _cleaned(self, start: int, state: StateArrays) -> Iterator[CleanedBlock]:
         clean = cleaning.clean if self.settings.robust else cleaning.as_given
-        for first in range(start, len(self.dates), BLOCK):
-            rows = slice(first, min(first + BLOCK, len(self.dates)))
+        for rows in self.block_rows(start):
             cleaned = clean(self.returns[rows], self.span[rows], state.part("cleaning"))
             history = self._extended(state.part("history"), cleaned)
             volatility = cleaning.own_volatility(cleaned.returns, state.part("cleaning"))

@@ -114,9 +114,10 @@ def _windows(task: Refits, rows: slice, columns: np.ndarray) -> Windows:
     returns.flags.writeable = observed.flags.writeable = False
     ends = task.ends - rows.start
     weights = time_weights(ends, np.ones(len(returns)), settings.window, np.inf)
-    needed = np.minimum(settings.min_history, np.minimum(ends + 1, settings.window) // 2)
-    members = task.eligible[:, columns] & _at_least(needed, observed, weights > 0)
-    members &= _at_least(np.ones_like(needed), returns != 0, weights > 0)
+    starts = (ends + 1 - settings.window).clip(0)
+    needed = np.minimum(settings.min_history, (ends + 1 - starts) // 2)
+    members = task.eligible[:, columns] & _at_least(needed, observed, starts, ends)
+    members &= _at_least(np.ones_like(needed), returns != 0, starts, ends)
     labels = task.dates[rows].copy(), task.assets[columns]
     side = (SideColumns(tables, rows, columns) for tables in (task.fields, task.groups))
     return Windows(
@@ -124,10 +125,15 @@ def _windows(task: Refits, rows: slice, columns: np.ndarray) -> Windows:
     )
 
 
-def _at_least(needed: np.ndarray, marks: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """(window, asset): whether so many of the (row, asset) marks are ``inside`` each window."""
-    enough = np.ones((len(inside), marks.shape[1]), bool)
+def _at_least(
+    needed: np.ndarray, marks: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """(window, asset): whether so many of the (row, asset) marks lie from each start to its end."""
+    enough = np.ones((len(ends), marks.shape[1]), bool)
     # Most assets have enough on the rows that all the windows share.
-    unsure = np.flatnonzero(marks[inside.all(axis=0)].sum(axis=0, dtype=np.int32) < needed.max())
-    enough[:, unsure] = inside.astype(np.float32) @ marks[:, unsure] >= needed[:, None]
+    shared = marks[starts[-1] : ends[0] + 1].sum(axis=0, dtype=np.int32)
+    unsure = np.flatnonzero(shared < needed.max())
+    before = np.zeros((1 + len(marks), len(unsure)), np.int32)
+    marks[:, unsure].cumsum(axis=0, out=before[1:])
+    enough[:, unsure] = before[ends + 1] - before[starts] >= needed[:, None]
     return enough

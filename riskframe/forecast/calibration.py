@@ -1,6 +1,8 @@
 """Correcting any forecast along the portfolios where an optimiser gathers its errors."""
 
+import math
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -162,12 +164,18 @@ class Calibration:
         log of the correction follows the score of the likelihood (Creal, Koopman and Lucas, 2013).
         """
         gains = np.where(np.arange(valid.shape[1]) < self._plain_probes, *self.gains) * valid
-        logs, latest = np.empty(surprises.shape), state["correction"]
-        for date, (surprise, gain) in enumerate(zip(surprises, gains, strict=True)):
-            error = np.minimum(surprise * np.exp(-latest), MOST_SURPRISE) - 1
-            logs[date] = latest = np.maximum(latest + gain * error, LEAST_CORRECTION)
-        state["correction"] = latest
+        logs = np.empty(surprises.shape)
+        for probe, latest in enumerate(state["correction"].tolist()):
+            days = zip(surprises[:, probe].tolist(), gains[:, probe].tolist(), strict=True)
+            logs[:, probe] = list(accumulate(days, _scored, initial=latest))[1:]
+        state["correction"] = logs[-1]
         return np.exp(logs)
+
+
+def _scored(log: float, day: tuple[float, float]) -> float:
+    """The log of a correction after one more day's surprise and gain."""
+    surprise, gain = day
+    return max(log + gain * (min(surprise * math.exp(-log), MOST_SURPRISE) - 1), LEAST_CORRECTION)
 
 
 def _solved_among(form: FactorForm | DenseForm, assets: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Fitting a scenario's models into the store, each from its latest checkpoint."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -107,7 +106,7 @@ def _begin(job: Job, part: Part, fit: PreparedFit) -> tuple[_Start, int]:
 def _fit_in_blocks(job: Job, name: str, part: Part, start: _Start) -> None:
     """Fit in this process, whose tasks are the discoveries of each block of dates."""
     dates, due = start.writer.template.sizes["date"], 0.0
-    count = math.ceil((dates - int(start.checkpoint.get("rows", 0))) / HEIGHT)
+    count = len(start.fit.roll.block_rows(int(start.checkpoint.get("rows", 0))))
     blocks = start.fit.blocks(start.checkpoint or None, job.workers)
     for block in progress(blocks, f"Fitting {name}", count):
         start.writer.write(block.rows.start, block.arrays)

@@ -13,6 +13,7 @@ class PCA:
 
     name = "pca"
     market_first = True
+    long_batches = True
 
     def discover(self, window: rf.Window, factors: int) -> np.ndarray:
         return np.linalg.svd(window.scaled, full_matrices=False)[2][:factors].T
@@ -27,6 +28,7 @@ class OneStepSVD:
 
     name = "svd"
     market_first = True
+    long_batches = True
     unscaled = True
 
     def discover(self, window: rf.Window, factors: int) -> np.ndarray:
