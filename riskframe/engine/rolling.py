@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,9 +19,11 @@ from riskframe.engine.settings import ModelSettings
 from riskframe.engine.two_step import CleanedHistory, Leftover, Refits, refit
 from riskframe.executors import Workers, run_tasks
 
-#: With daily refits of few assets, the time goes on NumPy's calls and not on their arithmetic. So
-#: a fit of up to this many assets, and at least this many dates, works on four blocks at once.
-FEW_ASSETS, MANY_DATES = 200, 1024
+#: With daily refits, much of the time goes on NumPy's calls and not on their arithmetic. So a fit
+#: of up to this many assets, and at least this many dates, works on four blocks at once.
+LONG_BLOCK_ASSETS, LONG_BLOCK_DATES = 1000, 1024
+#: Its windows too go in one batch with up to this many assets, whose products are across assets.
+LONG_BATCH_ASSETS = 200
 
 
 class Earlier(NamedTuple):
@@ -156,8 +159,9 @@ class Roll:
         """The most dates that are worked on at once."""
         discovery, settings = self.factors.discovery, self.factors.settings
         long = isinstance(discovery, LongBatchDiscovery) and discovery.long_batches
-        long &= settings.refit_every == 1 and not self.stages and len(self.dates) >= MANY_DATES
-        return BLOCK * (4 if long and len(self.assets) <= min(FEW_ASSETS, settings.window) else 1)
+        long &= settings.refit_every == 1 and not self.stages
+        long &= len(self.assets) <= LONG_BLOCK_ASSETS and len(self.dates) >= LONG_BLOCK_DATES
+        return 4 * BLOCK if long else BLOCK
 
     def block_rows(self, start: int = 0) -> list[slice]:
         """The blocks from the row ``start`` on. One ends where tomorrow's update will begin."""
@@ -183,24 +187,32 @@ class Roll:
         def refits(block: slice) -> np.ndarray:
             return rows[slice(*rows.searchsorted([block.start, block.stop]))] - block.start
 
-        count = sum(len(refits(block)) > 0 for block in self.block_rows(start))
+        few = len(self.assets) <= min(LONG_BATCH_ASSETS, factors.settings.window)
+        most = self.block_length if few else BLOCK
+
+        def batches(refits: np.ndarray) -> list[np.ndarray]:
+            return [refits[first : first + most] for first in range(0, len(refits), most)]
+
+        count = sum(len(batches(refits(block))) for block in self.block_rows(start))
         blocks = (block._replace(refits=refits(block.rows)) for block in cleaned)
-        by_label = np.argsort(self.assets)
-        ahead: deque[CleanedBlock] = deque()
+        by_label, ahead = np.argsort(self.assets), deque[CleanedBlock]()
 
         def tasks() -> Iterator[Refits]:
             for block in blocks:
                 ahead.append(block)
-                if len(block.refits):
-                    yield self._task(block, factors, by_label)
+                for batch in batches(block.refits):
+                    yield self._task(block._replace(refits=batch), factors, by_label)
 
         size = len(self.assets)
         nothing = Fits(np.zeros((0, factors.rows, size)), np.zeros((0, size)))
         threads = isinstance(factors.discovery, BatchDiscovery)
-        for fits in run_tasks(refit, tasks(), workers, count=count, threads=threads):
-            while not len((block := ahead.popleft()).refits):
-                yield block, nothing
-            yield block, fits
+        with closing(run_tasks(refit, tasks(), workers, count=count, threads=threads)) as results:
+            for fits in results:
+                while not len((block := ahead.popleft()).refits):
+                    yield block, nothing
+                if others := list(islice(results, len(batches(block.refits)) - 1)):
+                    fits = Fits(*map(np.concatenate, zip(fits, *others, strict=True)))
+                yield block, fits
         for block in (*ahead, *blocks):
             yield block, nothing
 

@@ -1,7 +1,7 @@
 """`run_tasks`: an ordered map, wherever its tasks run."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing
 from itertools import chain
@@ -38,7 +38,7 @@ def run_tasks(
     *,
     count: int,
     threads: bool = False,
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """Apply a function to each task, on the local cores or on a cluster.
 
     Each task runs with one BLAS thread, so that its numbers are the same wherever it runs. Tasks
