@@ -81,7 +81,7 @@ class FactorForm:
     def trimmed(self) -> "FactorForm":
         """The same covariances without the terms that have no variance, so that work is quicker."""
         variances = np.einsum("...tt->...t", self.factor_covariance)
-        return self.on_terms(np.atleast_2d(variances).any(axis=0))
+        return self.on_terms(np.abs(np.atleast_2d(variances)).sum(axis=0) > 0)
 
     def with_assets(self, loadings: np.ndarray, specific: np.ndarray) -> "FactorForm":
         """One covariance with more assets at its end, whose residuals are uncorrelated."""

@@ -16,9 +16,9 @@ def factor_counts(
 ) -> np.ndarray:
     """(window): how many factors to ask for. It is never more than a window has room for.
 
-    "auto" keeps the eigenvalues down to the last that passes the `noise_edge` of what those before
-    it leave. ``earlier`` is the (window) number of factors that earlier blocks took out of the
-    returns. With ``room``, "auto" is the most that it could be.
+    "auto" keeps the eigenvalues down to the last that passes the `noise_edge` of those after it.
+    ``earlier`` is the (window) number of factors that earlier blocks took out of the returns.
+    With ``room``, "auto" is the most that it could be.
     """
     assets = scaled.members.sum(axis=1)
     if settings.factors != "auto":
@@ -36,8 +36,10 @@ def factor_counts(
         value = values[:, rank - 1]
         some = np.flatnonzero((counts == 1) & (rank <= most) & (value > 1e-9 * values[:, 0]))
         if len(some):
-            edge = noise_edge(by_day[some] - explained[some, rank - 2], assets[some] - rank + 1)
-            counts[some[value[some] > EDGE * edge]] = rank
+            # A factor that is only one large day must count in the noise's shape, not its level.
+            days, rest = by_day[some] - explained[some, rank - 2], assets[some] - rank
+            level = (1 - value[some] / days.sum(axis=1)) * (rest + 1) / rest
+            counts[some[value[some] > EDGE * level * noise_edge(days, rest + 1)]] = rank
     return counts
 
 

@@ -89,8 +89,8 @@ class _Split(NamedTuple):
 
 
 def _split(rows: np.ndarray, weights: np.ndarray) -> _Split:
-    held = weights.any(axis=0)
-    span = slice(held.argmax(), len(held) - held[::-1].argmax())
+    held = np.flatnonzero(weights.any(axis=0))
+    span = slice(held[0], held[-1] + 1)
     rows, squares = rows[span], weights[:, span] ** 2
     common, ratio = _in_proportion(squares)
     if 2 * common.sum() <= rows.shape[1]:

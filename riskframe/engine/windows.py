@@ -189,7 +189,7 @@ class Windows:
         tall = np.isnan(values[:, 0]) & (self.sizes >= len(self.assets))
         if tall.any():
             for position, gram in zip(
-                np.flatnonzero(tall), self.select(tall).grams(centre), strict=True
+                np.flatnonzero(tall).tolist(), self.select(tall).grams(centre), strict=True
             ):
                 members = self.members[position]
                 own = gram if members.all() else gram[members][:, members]

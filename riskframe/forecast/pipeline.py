@@ -171,7 +171,7 @@ def _in_use(step: Callable, form: FactorForm | DenseForm) -> FactorForm | DenseF
     if isinstance(form, DenseForm):
         return step(form)
     form, used = _without_idle_variance(form)
-    found = step(form.on_terms(kept := used.any(axis=0)))
+    found = step(form.on_terms(kept := used.sum(axis=0) > 0))
     if kept.all():
         return found
     kept = np.append(kept, np.ones(found.loadings.shape[2] - kept.sum(), bool))

@@ -3,7 +3,7 @@ import pytest
 
 from riskframe import evaluation
 from riskframe.evaluation import count_factors, sliding_counts
-from riskframe.evaluation.counting import _changes
+from riskframe.evaluation.counting import _changes, _gram
 from tests.evaluation.markets import KINDS, market
 
 
@@ -46,7 +46,7 @@ def test_sliding_gives_each_windows_own_count(assets):
     edge = np.median(spectra[:, 4])
     counts = (spectra > edge).sum(axis=1)
     assert np.ptp(counts) > 0
-    np.testing.assert_array_equal(_changes(panel, 60, edge), counts - counts[0])
+    np.testing.assert_array_equal(_changes(panel, _gram(panel[:60]), 60, edge), counts - counts[0])
 
 
 @pytest.mark.parametrize("assets", [10, 80])

@@ -78,7 +78,7 @@ def _products(block: Block, returns: np.ndarray) -> Iterator[tuple[np.ndarray, .
     everyone, before, products = 4 * counts > len(block.assets), np.zeros(0), np.zeros(0)
     for part in block.parts():
         changed = part.start + np.flatnonzero(counts[part])
-        refits = [] if everyone[changed].all() else np.flatnonzero(everyone[changed])
+        refits = np.flatnonzero(everyone[changed] & ~everyone[changed].all())
         for dates in filter(len, np.split(changed, refits)):
             loadings = block.read("loadings")[dates]
             loadings[~block.covered[dates]] = 0
