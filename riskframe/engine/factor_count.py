@@ -36,11 +36,24 @@ def factor_counts(
         value = values[:, rank - 1]
         some = np.flatnonzero((counts == 1) & (rank <= most) & (value > 1e-9 * values[:, 0]))
         if len(some):
-            # A factor that is only one large day must count in the noise's shape, not its level.
-            days, rest = by_day[some] - explained[some, rank - 2], assets[some] - rank
-            level = (1 - value[some] / days.sum(axis=1)) * (rest + 1) / rest
-            counts[some[value[some] > EDGE * level * noise_edge(days, rest + 1)]] = rank
+            left = by_day[some] - explained[some, rank - 2]
+            edge = _edge_after(rank, value[some], left, scaled.sizes[some], assets[some])
+            counts[some[value[some] > EDGE * edge]] = rank
     return counts
+
+
+def _edge_after(
+    rank: int, value: np.ndarray, by_day: np.ndarray, days: np.ndarray, assets: np.ndarray
+) -> np.ndarray:
+    """(window): the edge of the noise after so many factors, of which the last has this ``value``.
+
+    ``by_day`` still holds that factor. If it is only one large day, that shows in the noise's
+    shape. The noise's level leaves it out, and each factor takes one day's freedom with it.
+    """
+    rest = assets - rank
+    level = (1 - value / by_day.sum(axis=1)) * (rest + 1) / rest
+    freedom = ((1 + np.sqrt(rest / (days - rank))) / (1 + np.sqrt(rest / days))) ** 2
+    return level * freedom * noise_edge(by_day, rest + 1)
 
 
 def noise_edge(by_day: np.ndarray, assets: np.ndarray) -> np.ndarray:

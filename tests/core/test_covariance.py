@@ -59,6 +59,9 @@ def test_every_operation_matches_the_matrix(seed):
     assert_is(form.only(mask), matrix * np.outer(mask, mask))
     assert_is(form.plus_diagonal(more), matrix + np.diag(more))
     assert_is(form.scaled(3.0).with_term(more, 2.0), 3 * matrix + 2 * np.outer(more, more))
+    idle = form.with_term(more, 0.0).with_term(mask, 2.0).trimmed()
+    assert idle.loadings.shape == (ASSETS, 4)
+    assert_is(idle, matrix + 2 * np.outer(mask, mask))
     residual = matrix - form.loadings @ form.factor_covariance @ form.loadings.T
     assert_allclose(form.residual_covariance().toarray(), residual, atol=1e-12)
     assert_allclose((form.residual_root() @ form.residual_root().T).toarray(), residual, atol=1e-12)

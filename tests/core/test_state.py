@@ -21,7 +21,7 @@ def filled():
 
 
 def test_decayed_sums_match_pandas_across_blocks():
-    values = np.random.default_rng(0).standard_normal((50, 2))
+    values = np.random.default_rng(0).standard_normal((150, 2))
     step = rf.StateArrays(DECLARED, ASSETS).part("step")
     parts = [step.decayed_sums("sums", part, (7.0,))[0, 1:] for part in (values[:20], values[20:])]
     assert_allclose(np.vstack(parts), pd.DataFrame(values).ewm(halflife=7).sum())

@@ -34,6 +34,16 @@ def test_each_window_matches_its_own_svd(assets, same_scale, centre):
     assert not vectors[:5, :, 0].any()
 
 
+@pytest.mark.parametrize("count", [3, 12])
+def test_a_long_batch_matches_each_windows_svd(count):
+    """Its groups are of unequal length, and their windows converge at different steps."""
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((190, 50)) + rng.standard_normal((190, 1))
+    windows = batch(rows, 120, rng.uniform(0.5, 2, (75, 50)))
+    singular = [np.linalg.svd(window.scaled, compute_uv=False)[:count] for window in windows]
+    assert_allclose(windows.leading(count)[0], np.square(singular), rtol=1e-10)
+
+
 def test_past_the_rank_there_are_zeros():
     rng = np.random.default_rng(0)
     rows = rng.standard_normal((100, 2)) @ (basis := rng.standard_normal((2, 90)))

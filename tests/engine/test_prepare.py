@@ -4,6 +4,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import riskframe as rf
+from riskframe.engine import rolling
 from riskframe.engine.prepare import prepare
 from tests.markets import ragged
 
@@ -21,6 +22,18 @@ def test_a_checkpoint_resumes_with_new_assets_in_any_order(options):
     for block in blocks:
         for name, values in block.arrays.items():
             assert_allclose(values, whole[name][block.rows], rtol=1e-8, atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("assets", [12, 70])  # in one batch of windows, and in four
+def test_long_blocks_give_the_same_model_and_the_same_last_checkpoint(assets, monkeypatch):
+    returns, options = ragged(650, assets), {"preset": "classic", "window": 60}
+    expected = rf.fit(returns, **options)
+    monkeypatch.setattr(rolling, "LONG_BLOCK_DATES", 0)
+    blocks = list(prepare(returns[:630], **options).blocks())
+    assert [block.rows.stop for block in blocks] == [256, 512, 576, 630]
+    for block in [*blocks, *prepare(returns, **options).blocks(blocks[-2].checkpoint)]:
+        for name, values in block.arrays.items():
+            assert_allclose(values, expected[name][block.rows], rtol=1e-8, atol=1e-9, err_msg=name)
 
 
 def test_a_checkpoint_needs_its_assets():

@@ -16,7 +16,7 @@ import xarray as xr
 
 import riskframe as rf
 from riskframe.store import CubeWriter, open_cubes, write_cubes, write_dataset
-from tests.markets import planted
+from tests.markets import planted, ragged
 
 
 def cubes(days=150, assets=6):
@@ -240,3 +240,26 @@ def test_a_killed_fit_leaves_no_temporary_folder(tmp_path, monkeypatch, whole_gr
     while folder.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not folder.exists()
+
+
+@pytest.mark.parametrize("repeat_bytes", [100, 2**18])  # with and without transposed chunks
+def test_a_whole_chunk_is_the_callers_own(tmp_path, monkeypatch, repeat_bytes):
+    monkeypatch.setattr("riskframe.store.writer.REPEAT_BYTES", repeat_bytes)
+    given = cubes()
+    block = SimpleNamespace(rows=slice(0, 150), arrays={k: v.values for k, v in given.items()})
+    stored = write_cubes(tmp_path / "cubes", given, [block])["loadings"]
+    assert stored[70].equals(given["loadings"][70])
+    stored[64:128].values[:] = 0
+    for rows in slice(64, 128), 71, slice(32, 96), np.arange(0, 128, 2):
+        assert stored[rows, ::-2].equals(given["loadings"][rows, ::-2])
+
+
+@pytest.mark.parametrize("repeat_bytes", [100, 2**18])
+def test_a_backtest_reads_stored_cubes_as_it_does_those_in_memory(
+    tmp_path, monkeypatch, repeat_bytes
+):
+    monkeypatch.setattr("riskframe.store.writer.REPEAT_BYTES", repeat_bytes)
+    stored = rf.fit(ragged(200, 12), store=tmp_path / "model", forecaster="factor")
+    in_memory = stored.compute().map(lambda cube: cube.copy(data=cube.values.copy("C")), True)
+    found, expected = (rf.backtest(model, "min_variance") for model in (stored, in_memory))
+    xr.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)

@@ -128,9 +128,8 @@ def test_numbers_do_not_depend_on_the_split_the_workers_or_the_order_of_holdings
     first = rf.stress(model, BOOK, tables, paths=300, limits={"loss": 0.05}, workers=1)
     monkeypatch.setattr(paths, "BLOCK_VALUES", 2000)
     book = dict(reversed(BOOK.items()))
-    assert rf.stress(model, book, tables, paths=300, limits={"loss": 0.05}, workers=2).identical(
-        first
-    )
+    # The details hold sums over the holdings, whose last digit depends on their order.
+    assert rf.stress(model, book, tables, paths=300, limits={"loss": 0.05}, workers=2).equals(first)
 
 
 def test_memory_does_not_grow_with_the_paths(model):
