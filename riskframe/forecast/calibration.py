@@ -40,8 +40,10 @@ class Calibration:
     outlier: float = 8.0
     #: Added variance for books on past returns, which are held for days and only near a probe.
     signal_margin: float = 1.12
-    #: The dates for which the long-only book is held.
+    #: The long-only book is found anew on every date with up to ``few_assets`` listed. With more,
+    #: where that is slow and gains less, it is held for this many dates.
     long_only_held: int = 5
+    few_assets: int = 400
 
     @property
     def terms(self) -> list[str]:
@@ -111,8 +113,8 @@ class Calibration:
         state: StateArrays,
     ) -> np.ndarray:
         """(date, asset): nearly the long-only minimum-variance book, from the unconstrained one."""
-        due = block.elapsed % self.long_only_held == 0
-        weights, on_due = weights[due], form[due]
+        due = (block.elapsed % self.long_only_held == 0) | (block.listed <= self.few_assets)
+        weights, on_due = weights[due], form if due.all() else form[due]
         for _ in range(2 * due.any()):  # each round drops the assets that the last one sold short
             weights = _solved_among(on_due, weights > 0)
         books = np.vstack([state["long_only"], weights.clip(0)])
