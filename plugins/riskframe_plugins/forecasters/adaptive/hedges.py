@@ -65,9 +65,10 @@ class Hedges(StepOptions):
         covariances = matrices @ books
         gram = books.T @ covariances
         scale = (recent / np.einsum("dhh->dh", gram)) ** (state["strengths"] / 2)
-        betas = np.linalg.solve(gram, covariances.mT)
-        rescale = np.eye(len(books)) + (betas.mT * (scale - 1)[:, None]) @ books.T
-        return rescale @ matrices @ rescale.mT
+        # (I + U Wᵀ) Σ (I + U Wᵀ)ᵀ for the books W, written out so that it costs their number.
+        moves = np.linalg.solve(gram, covariances.mT).mT * (scale - 1)[:, None]
+        half = moves @ (covariances + moves @ gram / 2).mT
+        return matrices + (half + half.mT)
 
     def _refresh(self, returns: np.ndarray, known: np.ndarray, state: rf.StateArrays) -> None:
         """Find the hedges among the assets that have nearly all the window."""
