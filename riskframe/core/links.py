@@ -156,15 +156,25 @@ class Links:
     @classmethod
     def unpacked(cls, group: np.ndarray, place: np.ndarray, correlations: np.ndarray) -> "Links":
         """The links of `packed` arrays, whose assets may have been reordered or left out."""
-        groups = []
+        return cls.unpacked_dates(group, place, correlations[None])[0]
+
+    @classmethod
+    def unpacked_dates(
+        cls, group: np.ndarray, place: np.ndarray, correlations: np.ndarray
+    ) -> list["Links"]:
+        """The same for the (date, link) correlations of dates that have the same groups."""
+        stacks = []
         for members in members_by_size(group, place):
             places, size = place[members].astype(int), members.shape[1]
             whole = places[:, -1].max() == size - 1
             offsets = _offsets_of_whole(size) if whole else _offsets(places)
-            matrices = correlations[group[members[:, :1, None]].astype(int) - 1 + offsets]
-            np.einsum("gmm->gm", matrices)[:] = 1
-            groups.append(Groups(members, matrices))
-        return cls(tuple(groups))
+            matrices = correlations.take(group[members[:, :1, None]].astype(int) - 1 + offsets, 1)
+            np.einsum("dgmm->dgm", matrices)[:] = 1
+            stacks.append((members, matrices))
+        return [
+            cls(tuple(Groups(members, matrices[date]) for members, matrices in stacks))
+            for date in range(len(correlations))
+        ]
 
 
 def members_by_size(group: np.ndarray, order: np.ndarray) -> Iterator[np.ndarray]:

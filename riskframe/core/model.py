@@ -1,6 +1,7 @@
 """A fitted model's schema, which assets it covers, and how a date finds its row."""
 
 import json
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -138,14 +139,18 @@ def forecasts(model: xr.Dataset, rows: Rows) -> FactorForm:
     return FactorForm(loadings, np.nan_to_num(read("factor_covariance")), residuals)
 
 
-def _links(*packed: np.ndarray) -> tuple[Links, ...]:
+def _links(group: np.ndarray, place: np.ndarray, correlations: np.ndarray) -> tuple[Links, ...]:
     """The links of each date. Those that repeat the date before's are the same object."""
-    repeated = np.all([(each[1:] == each[:-1]).all(axis=1) for each in packed], axis=0)
-    links: list[Links] = []
-    for row in range(len(packed[0])):
-        same = row and repeated[row - 1]
-        links.append(links[-1] if same else Links.unpacked(*(each[row] for each in packed)))
-    return tuple(links)
+
+    def changed(values: np.ndarray) -> np.ndarray:
+        return np.append(True, (values[1:] != values[:-1]).any(axis=1))[: len(values)]
+
+    regrouped = changed(group) | changed(place)
+    new, links = regrouped | changed(correlations), []
+    for start, stop in pairwise([*np.flatnonzero(regrouped), len(group)]):
+        own = correlations[start:stop][new[start:stop]]
+        links += Links.unpacked_dates(group[start], place[start], own)
+    return tuple(links[at] for at in new.cumsum() - 1)
 
 
 def variances(model: xr.Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

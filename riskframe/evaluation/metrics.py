@@ -26,6 +26,8 @@ DEFAULT_EVALUATORS = (
 
 #: About this many loadings are held at once, however many cores there are.
 _HELD = 40_000_000
+#: With fewer assets the time goes on Python, and threads only get in each other's way.
+_ASSETS_FOR_THREADS = 60
 
 #: The metrics of one block, and the labels of any dimensions that the model does not have.
 Scored = tuple[dict[str, xr.Variable], dict[str, np.ndarray]]
@@ -74,6 +76,8 @@ def over_blocks(
     room = max(2, _HELD // (BLOCK * like.sizes["asset"] * like.sizes["factor"]))
     if local is None and room < (os.cpu_count() or 1):
         local = room
+    if local is None and like.sizes["asset"] < _ASSETS_FOR_THREADS:
+        local = 1
     blocks = block_rows(like.sizes["date"], start)
     skipped = blocks[0].start
     results = run_tasks(score, blocks, local, count=len(blocks), threads=True)
