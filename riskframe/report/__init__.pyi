@@ -28,6 +28,7 @@ from .figures.stresses import stress_fan as stress_fan
 from .figures.stresses import stress_losses as stress_losses
 from .figures.stresses import survival_drawdowns as survival_drawdowns
 from .figures.stresses import survival_fan as survival_fan
+from .figures.studies import implied_coupling as implied_coupling
 from .figures.studies import recovery_history as recovery_history
 from .figures.studies import recovery_scores as recovery_scores
 from .figures.studies import study_chart as study_chart

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from plotly.graph_objects import Figure
 
@@ -28,6 +27,7 @@ def arguments(awkward):
             awkward.backtests[BACKTEST]
         ],
         "sharpe_ratios": [awkward.tables["backtests"]],
+        "implied_coupling": [awkward.metrics[MODEL]],
         "signal_ic signal_decay signal_spread quantile_returns": [
             rf.analyse_signal(model, {"trailing": "returns", "days": 5})
         ],
@@ -50,17 +50,6 @@ def test_each_figure_passes_plotlys_validation_and_explains_itself(name, argumen
     assert isinstance(figure, Figure) and figure.data
     assert figure.layout.title.text and figure.layout.title.subtitle.text
     assert "<script>" not in figure.to_json().replace("\\u003c", "<").replace("\\u003e", ">")
-
-
-def test_a_metric_is_set_against_its_own_past():
-    dates = pd.date_range("2020-01-01", periods=6, freq="MS")
-    values = {"gauge": [np.nan, 1, 2, 9, 3, 4], "blank": [np.nan] * 6}
-    metrics = pd.DataFrame(values, dates.rename("date")).to_xarray()
-    figure = rf.report.metric(metrics, "gauge")
-    note = figure.layout.title.subtitle.text.replace("<br>", " ")
-    assert "highest in April 2020" in note and "now 4, which is above 60%" in note
-    assert figure.data[1].y[-1] == pytest.approx(5)
-    assert len(rf.report.metric(metrics, "blank").data) == 1
 
 
 def test_loadings_are_those_of_the_date_asked():

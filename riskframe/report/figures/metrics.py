@@ -3,7 +3,6 @@
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from riskframe.core.errors import OptionError, suggest
@@ -119,7 +118,7 @@ def metric(metrics: xr.Dataset, name: str) -> Plot:
     array, dates = metrics[name], dates_of(metrics)
     across = " and ".join(map(str, array.dims[1:]))
     if array.ndim == 1:
-        data, note = _against_its_past(array.to_series(), dates, name)
+        data, note = [line(dates, array, name, BLUE, 1.1)], "Its value on each date."
     elif array.ndim == 2 and array.shape[1] <= len(plots.COLOURS):
         data = [
             line(dates, series, label, plots.colour(number), 1.1, showlegend=True)
@@ -134,19 +133,6 @@ def metric(metrics: xr.Dataset, name: str) -> Plot:
         f"A metric from an evaluator plugin, in the plugin's own units. {note}",
         data,
         plots.over_time(name),
-    )
-
-
-def _against_its_past(values: pd.Series, dates: np.ndarray, name: str) -> tuple[list[Spec], str]:
-    """A metric's line and the edge of its top fifth, and where its latest value stands."""
-    data, known = [line(dates, values, name, BLUE, 1.1)], values[np.isfinite(values)]
-    if known.nunique() < 2:
-        return data, "Its value on each date."
-    edge, latest = values * 0 + known.quantile(0.8), known.iloc[-1]
-    data.append(line(dates, edge, "Edge of the top fifth", ORANGE, 1, dash="4px,2px"))
-    return data, (
-        f"It was highest in {known.idxmax():%B %Y}. It is now {latest:.3g}, which is above "
-        f"{(known < latest).mean():.0%} of its past values."
     )
 
 

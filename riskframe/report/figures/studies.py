@@ -5,7 +5,7 @@ import xarray as xr
 
 from riskframe.core.errors import OptionError, suggest
 from riskframe.report import plots
-from riskframe.report.figures.series import position
+from riskframe.report.figures.series import dates_of, position
 from riskframe.report.plots import Plot, Spec, drawing, line
 from riskframe.studies import Chart, Trace, charts
 
@@ -92,6 +92,36 @@ def recovery_history(result: xr.Dataset, market: str) -> Plot:
     }
     note = "Lower is better. After a break, see how soon a line comes back down."
     return Plot(f"Error over time: {market}", note, data, layout | {"showlegend": True})
+
+
+@drawing("implied_coupling", "rf.evaluate")
+def implied_coupling(metrics: xr.Dataset) -> Plot:
+    """How far the market had locked together on each date.
+
+    Parameters
+    ----------
+    metrics
+        What `rf.evaluate` returned.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+    """
+    values, dates = metrics["implied_coupling"].to_series(), dates_of(metrics)
+    data, note = [line(dates, values, "Implied coupling", plots.BLUE, 1.1)], ""
+    if len(known := values.dropna()):
+        edge = values * 0 + known.quantile(0.8)
+        data.append(line(dates, edge, "Edge of the top fifth", plots.ORANGE, 1, dash="4px,2px"))
+        note = (
+            f"It was highest in {known.idxmax():%B %Y}. It is now {known.iloc[-1]:.3f}, which is "
+            f"above {(known < known.iloc[-1]).mean():.0%} of its past values. "
+        )
+    return Plot(
+        "When the market locked together",
+        f"{note}The implied coupling is 0 for unrelated assets, and 0.5 if they move as one.",
+        data,
+        plots.over_time("Implied coupling") | {"showlegend": True},
+    )
 
 
 @drawing("chart_values", "rf.study")

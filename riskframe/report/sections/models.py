@@ -10,6 +10,7 @@ from riskframe.report.document import Answer, Section, Table, cell, counted, joi
 from riskframe.report.figures import metrics as metric_figures
 from riskframe.report.figures import models as figures
 from riskframe.report.figures.series import period
+from riskframe.report.figures.studies import implied_coupling
 from riskframe.report.names import described_in, factor_labels_in, is_code
 from riskframe.report.plots import Plot
 from riskframe.report.sections.forecasts import books, ranked_models, risk_charts
@@ -25,6 +26,7 @@ LOADINGS = 45
 _BUILT_IN = {
     *("explained_variance", "explained_variance_out_of_sample", "entropy", "factor_count"),
     *("log_likelihood", "qlike", "scored_assets", "book_return", "book_volatility"),
+    "implied_coupling",
 }
 _FACTORS = {
     "factor": ("Factor", ""),
@@ -161,6 +163,8 @@ def _metrics(model: xr.Dataset, metrics: xr.Dataset) -> list[Plot]:
         plots.append(metric_figures.entropy.plot(metrics))
     if "factor_count" in metrics:
         plots.append(metric_figures.factor_count.plot(metrics, model))
+    if "implied_coupling" in metrics and metrics["implied_coupling"].notnull().any():
+        plots.append(implied_coupling.plot(metrics))
     return plots
 
 
