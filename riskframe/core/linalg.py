@@ -35,7 +35,20 @@ def regress(
 
 
 def weighted_gram(loadings: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """B diag(w) Bᵀ, for (date, factor, asset) loadings and (date, asset) weights from 0 up."""
+    """Each date's weighted Gram matrix, B diag(w) Bᵀ.
+
+    Parameters
+    ----------
+    loadings
+        B, (date, factor, asset).
+    weights
+        w, (date, asset), from 0 up.
+
+    Returns
+    -------
+    numpy.ndarray
+        (date, factor, factor).
+    """
     # NumPy sees that both sides are one array, and works out only half of the product.
     scaled = loadings * np.sqrt(weights)[:, None]
     return scaled @ scaled.mT

@@ -147,7 +147,7 @@ class StateArrays:
         sums[:, 0], values = start.reshape(len(start), -1), values.reshape(days, sums.shape[2])
         for first in range(0, days, _SUMMED):
             some = values[first : first + _SUMMED]
-            kernel, terms = _kernel(tuple(half_lives), len(some)), [sums[:, first], some]
+            kernel, terms = decay_kernel(tuple(half_lives), len(some)), [sums[:, first], some]
             np.matmul(kernel, np.concatenate(terms), out=sums[:, first + 1 : first + 1 + len(some)])
         self[name] = sums[:, -1].reshape(start.shape).copy()
         return sums.reshape(len(start), days + 1, *shape)
@@ -240,10 +240,26 @@ def _on_assets(
 
 
 @lru_cache(64)
-def _kernel(half_lives: tuple[float, ...], days: int) -> np.ndarray:
-    """For each half-life, the matrix from the carried sums and some dates' values to their sums."""
+def decay_kernel(half_lives: tuple[float, ...], days: int) -> np.ndarray:
+    """The weights that turn carried sums and some dates' values into each date's decayed sums.
+
+    Parameters
+    ----------
+    half_lives
+        In dates.
+    days
+        The number of dates.
+
+    Returns
+    -------
+    numpy.ndarray
+        (half-life, date, term), read-only. The terms are the sums that were carried for each
+        half-life, and then the dates' values.
+    """
     decay = 0.5 ** (1 / np.array(half_lives))[:, None, None]
     elapsed = np.arange(1, days + 1)[:, None]
     age = elapsed - 1 - np.arange(days)
     carried = decay**elapsed * np.eye(len(half_lives))[:, None]
-    return np.concatenate([carried, (age >= 0) * decay ** age.clip(0)], axis=2)
+    kernel = np.concatenate([carried, (age >= 0) * decay ** age.clip(0)], axis=2)
+    kernel.flags.writeable = False
+    return kernel

@@ -15,6 +15,7 @@ from riskframe.core.linalg import (
 )
 from riskframe.core.links import Groups, Links, members_by_size
 from riskframe.core.residuals import Residuals
+from riskframe.core.state import decay_kernel
 from riskframe.forecast.samples import ReturnHistory, complete_panel
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "block_diagonal",
     "changes",
     "complete_panel",
+    "decay_kernel",
     "gram_schmidt",
     "members_by_size",
     "reciprocal",

@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Ge
 
 import riskframe as rf
-from riskframe.forecast import reciprocal, row_medians
+from riskframe.forecast import decay_kernel, reciprocal, row_medians
 from riskframe_plugins.forecasters.adaptive.windows import extended
 from riskframe_plugins.forecasters.options import Positive, Share, StepOptions, check_blend
 
@@ -189,11 +189,7 @@ class SampleCorrelation(StepOptions):
         self, shocks: np.ndarray, counts: np.ndarray, state: rf.StateArrays
     ) -> np.ndarray:
         """(date, asset, asset): the sum of the averages, after each of some weighted shocks."""
-        days = len(shocks)
-        rates = 0.5 ** (1 / np.array(self.half_lives))[:, None, None]
-        ages = np.arange(days)[:, None] - np.arange(days)
-        carried = rates ** np.arange(1, days + 1)[:, None] * np.eye(len(rates))[:, None]
-        kernel = np.concatenate([carried, (ages >= 0) * rates ** ages.clip(0)], axis=2)
+        kernel = decay_kernel(tuple(self.half_lives), len(shocks))
         terms = np.concatenate([state["sums"], shocks[:, None] * shocks[..., None]])
         state["sums"] = np.tensordot(kernel[:, -1], terms, 1)
         return np.tensordot((kernel / counts[..., None]).sum(axis=0), terms, 1)
