@@ -4,7 +4,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import riskframe as rf
-from riskframe.engine import rolling
+from riskframe.engine import forecasting, rolling
 from riskframe.engine.prepare import prepare
 from tests.markets import ragged
 
@@ -34,6 +34,14 @@ def test_long_blocks_give_the_same_model_and_the_same_last_checkpoint(assets, mo
     for block in [*blocks, *prepare(returns, **options).blocks(blocks[-2].checkpoint)]:
         for name, values in block.arrays.items():
             assert_allclose(values, expected[name][block.rows], rtol=1e-8, atol=1e-9, err_msg=name)
+
+
+def test_a_wide_forecast_does_not_depend_on_how_many_dates_go_at_once(monkeypatch):
+    """It has a newcomer, unused factors, and a long-only probe that is held for some dates."""
+    returns = ragged(130, 410)
+    expected = rf.fit(returns)
+    monkeypatch.setattr(forecasting, "CACHED_VALUES", 0)
+    xr.testing.assert_allclose(rf.fit(returns), expected, rtol=1e-7, atol=1e-9)
 
 
 def test_a_checkpoint_needs_its_assets():

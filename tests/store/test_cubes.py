@@ -250,7 +250,7 @@ def test_a_whole_chunk_is_the_callers_own(tmp_path, monkeypatch, repeat_bytes):
     stored = write_cubes(tmp_path / "cubes", given, [block])["loadings"]
     assert stored[70].equals(given["loadings"][70])
     stored[64:128].values[:] = 0
-    for rows in slice(64, 128), 71, slice(32, 96), np.arange(0, 128, 2):
+    for rows in slice(64, 128), 71, slice(32, 96), np.r_[:32, 96:128]:
         assert stored[rows, ::-2].equals(given["loadings"][rows, ::-2])
 
 
