@@ -180,8 +180,10 @@ def forecast_variables(
     if links:
         group, place = np.zeros(covered.shape, np.int32), np.zeros(covered.shape, np.int16)
         correlations, each = np.zeros((len(covered), links)), form.residuals.links or ()
-        packed = {one: one.packed(covered.shape[1]) for one in set(each)}
-        for row, one in enumerate(each):
+        # The forecasts of the warm-up have seen the first fit, so none of them is kept.
+        kept = {row: one for row, one in enumerate(each) if started[row].all()}
+        packed = {one: one.packed(covered.shape[1]) for one in set(kept.values())}
+        for row, one in kept.items():
             group[row], place[row], values = packed[one]
             correlations[row, : len(values)] = values
         variables |= dict(zip(LINKS, (group, place, correlations), strict=True))

@@ -63,6 +63,16 @@ def test_the_future_changes_no_forecast_count_or_calibration(options, cut):
         xr.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-10)
 
 
+@pytest.mark.parametrize("assets", [12, 210])
+def test_the_dates_before_the_first_fit_show_nothing_of_it(assets):
+    returns = ragged(70, assets)
+    changed = returns.copy()
+    changed.iloc[35:] = ragged(70, assets, 1, seed=9).to_numpy()[35:]
+    found, expected = (rf.fit(each).isel(date=slice(35)) for each in (changed, returns))
+    xr.testing.assert_identical(found, expected)
+    assert not found["link_group"].any()
+
+
 @pytest.mark.parametrize("options", PRESETS)
 def test_coverage_follows_the_listing_states(options):
     model = rf.fit(ragged(400, 20), **options).isel(date=slice(110, None))
