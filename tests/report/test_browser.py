@@ -187,6 +187,12 @@ def test_a_link_unfolds_its_target_and_back_returns(visit, awkward):
         found_row(page, name)
     page.reload()
     found_row(page, name)
+    typed = "5% A+B&C"
+    page.evaluate("(name) => (location.hash = `${location.hash.split(':')[0]}:${name}`)", typed)
+    page.wait_for_function(
+        "(name) => [...document.querySelectorAll('input')].some((box) => box.value === name)",
+        arg=typed,
+    )
     page.close()
 
 

@@ -3,13 +3,18 @@
 const contents = document.querySelector("nav");
 const menu = contents.querySelector("button");
 
+// Unlike decodeURIComponent, this takes a typed "5% bond" as it is.
+function unescaped(text) {
+  return new URLSearchParams(`name=${text.replace(/[+&]/g, encodeURIComponent)}`).get("name");
+}
+
 // An address is "#anchor", or "#anchor:name" for the row of that name in a table.
 async function follow(scroll = true) {
   const [anchor, ...name] = location.hash.slice(1).split(":");
   const target = document.getElementById(anchor);
   if (!target) return;
   for (let part = target; part; part = part.parentElement) if (part.matches("details")) part.open = true;
-  if (name.length) (await TableView.of(target)).search(decodeURIComponent(name.join(":")));
+  if (name.length) (await TableView.of(target)).search(unescaped(name.join(":")));
   if (!scroll) return;
   target.scrollIntoView();
   target.querySelector("tr.found")?.scrollIntoView({ block: "nearest" });
