@@ -60,6 +60,21 @@ def test_tasks_inside_a_task_start_no_more_workers():
     assert all(rf.run_tasks(outer, range(2), 2, count=2))
 
 
+@pytest.mark.parametrize(("workers", "threads"), [(None, 2), (1, 1)])
+def test_a_lone_task_may_use_the_other_cores_unless_workers_is_given(workers, threads):
+    both = threading.Barrier(threads, timeout=10)
+
+    def inner(_):
+        both.wait()
+        return threading.get_ident()
+
+    def outer(_):
+        return set(rf.run_tasks(inner, range(2), 2, count=2, threads=True))
+
+    (used,) = rf.run_tasks(outer, [0], workers, count=1)
+    assert len(used) == threads
+
+
 def test_a_task_that_cannot_travel_or_kills_its_worker_is_explained():
     lock = threading.Lock()
     with pytest.raises(rf.PluginError, match="cannot be sent to a worker"):

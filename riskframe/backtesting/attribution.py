@@ -54,7 +54,7 @@ def explain(history: ModelArrays, rows: slice, books: list[np.ndarray]) -> list[
     ]
     spans = [slice(*pair) for pair in pairwise(edges)]
     work = partial(_block, history, rows.start, books)
-    blocks = list(side_by_side(work, spans, books[0].size))
+    blocks = list(side_by_side(work, spans, len(spans), books[0].size))
     joined = {name: np.concatenate([each[name] for each in blocks], axis=1) for name in blocks[0]}
     for name in joined.keys() - {"exposures", "gross"}:  # these belong to the date after
         joined[name] = np.roll(joined[name], 1, axis=1)

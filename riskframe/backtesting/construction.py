@@ -6,6 +6,7 @@ import numpy as np
 
 from riskframe.backtesting.costs import Broker
 from riskframe.backtesting.feasible import Box, Constraint
+from riskframe.backtesting.holding_forecasts import HoldingForecasts
 from riskframe.backtesting.optimiser import Problem
 from riskframe.backtesting.trade import Trade
 
@@ -17,8 +18,10 @@ KEPT = 0.6
 LOOSENING, LEAST_OWN = 0.25, 0.05
 
 
-def optimum(trade: Trade, broker: Broker, horizon: int, distances: bool = True) -> np.ndarray:
-    """The solution of the order's objective, with the covariance of ``horizon`` periods."""
+def optimum(
+    trade: Trade, broker: Broker, forecasts: HoldingForecasts, distances: bool = True
+) -> np.ndarray:
+    """The solution of the order's objective, with the covariance of its holding period."""
     objective, history, limits = trade.order.objective, trade.history, trade.limits
     assert objective is not None
     if not trade.open.any():
@@ -49,7 +52,7 @@ def optimum(trade: Trade, broker: Broker, horizon: int, distances: bool = True) 
         reward = reward + half
         fees = [fee for fee in [(trading, trade.held), (half, 0 * half)] if fee[0].any()]
     start = trade.held if trade.invested else None
-    form = history.forecast(trade.order.row, horizon).trimmed()
+    form = forecasts(trade.order.row).trimmed()
     if trade.order.expects_returns and trade.calibrated:
         loose = np.maximum(LOOSENING * form.residual_variance(), LEAST_OWN * form.diagonal())
         form = form.scaled(1, 1 - LOOSENING).plus_diagonal(loose)

@@ -1,6 +1,6 @@
 """Reading a model a block at a time, and the view of it that a strategy gets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,6 @@ from riskframe.core.listing import GRACE, State, listing_states
 from riskframe.core.model import coverage, forecast_names, forecasts
 from riskframe.core.state import BLOCK
 from riskframe.executors import run_tasks
-from riskframe.forecast.horizon import over_horizon
 from riskframe.signals.placing import PlacedSignal
 
 #: The variables of a stored model that are kept in memory, since each forecast looks back on them.
@@ -27,11 +26,11 @@ READ_OFTEN = {
 WORTH_THREADS = 200_000
 
 
-def side_by_side(function: Callable, tasks: list, size: int) -> Iterator:
-    """Each task's result, from threads if the ``size`` of the dates by assets repays them."""
+def side_by_side(function: Callable, tasks: Iterable, count: int, size: int) -> Generator:
+    """``count`` tasks' results, from threads if the ``size`` of the dates by assets repays them."""
     if size < WORTH_THREADS:
-        return map(function, tasks)
-    return run_tasks(function, tasks, count=len(tasks), threads=True)
+        return (function(task) for task in tasks)
+    return run_tasks(function, tasks, count=count, threads=True)
 
 
 class ModelArrays:
@@ -42,7 +41,7 @@ class ModelArrays:
             model = model.transpose("date", "asset", ...)
         self.model = model = model.copy()
         often = [model.variables[name] for name in READ_OFTEN & set(model.variables)]
-        list(side_by_side(xr.Variable.load, often, model["returns"].size))
+        list(side_by_side(xr.Variable.load, often, len(often), model["returns"].size))
         self.dates = pd.DatetimeIndex(model.get_index("date"))
         self.assets = model.get_index("asset")
         self.labels = np.asarray(self.assets, object)
@@ -84,10 +83,8 @@ class ModelArrays:
         """(asset, factor): the loadings of one date."""
         return self._around(row).variables["loadings"].data[row % BLOCK]
 
-    def forecast(self, row: int, horizon: int = 1) -> FactorForm:
-        """The forecast made on one date, over all assets, for each of the next periods."""
-        if horizon > 1:
-            return over_horizon(self.model, row, horizon).scaled(1 / horizon)
+    def forecast(self, row: int) -> FactorForm:
+        """The forecast made on one date for the next period, over all assets."""
         return forecasts(self._around(row), row % BLOCK)
 
     def _around(self, row: int) -> xr.Dataset:

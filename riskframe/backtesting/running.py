@@ -12,6 +12,7 @@ from riskframe.backtesting.book_risk import BookRisk, VarianceRatio
 from riskframe.backtesting.calendars import Calendar, as_calendar, decision_rows, holding_period
 from riskframe.backtesting.costs import Broker
 from riskframe.backtesting.given_weights import GivenWeights
+from riskframe.backtesting.holding_forecasts import HoldingForecasts
 from riskframe.backtesting.inputs import check_assets, held_returns
 from riskframe.backtesting.ledger import Ledger, keep_ledger
 from riskframe.backtesting.mandate import Mandate
@@ -155,6 +156,7 @@ class BoundBacktest:
     ) -> Rebalancer:
         """What turns the strategy's decisions into trades."""
         settings = self.settings
+        horizon = settings.risk_horizon or holding_period(self.calendar, history.periods_per_year)
         return Rebalancer(
             history,
             self.mandate,
@@ -162,7 +164,7 @@ class BoundBacktest:
             Decider(self.strategy, history, self.signal),
             benchmark,
             BookRisk(history, benchmark) if settings.calibrate_risk else None,
-            settings.risk_horizon or holding_period(self.calendar, history.periods_per_year),
+            HoldingForecasts(history, horizon),
             settings.follow_universe,
         )
 
@@ -171,9 +173,10 @@ class BoundBacktest:
         costs, year = self.plan.costs, rebalancer.history.periods_per_year
         decisions, stop = self.schedule(first)
         interest = costs.interest(self.dates, year)
-        return keep_ledger(
-            rebalancer, decisions, stop, self.settings.lag, interest, costs.delisting_return
-        )
+        with rebalancer.forecasts.on_schedule(decisions):
+            return keep_ledger(
+                rebalancer, decisions, stop, self.settings.lag, interest, costs.delisting_return
+            )
 
     def earlier_ratio(self, history: ModelArrays, row: int) -> VarianceRatio:
         """The variance ratio of the books that the strategy would have held in the year to ``row``.

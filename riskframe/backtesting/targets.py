@@ -13,6 +13,7 @@ from riskframe.backtesting.benchmarks import Benchmark
 from riskframe.backtesting.book_risk import BookRisk
 from riskframe.backtesting.construction import nearest, optimum, scaling, without_factors
 from riskframe.backtesting.costs import Broker
+from riskframe.backtesting.holding_forecasts import HoldingForecasts
 from riskframe.backtesting.mandate import Mandate
 from riskframe.backtesting.orders import Decider, Order
 from riskframe.backtesting.past import ModelArrays
@@ -38,8 +39,7 @@ class Rebalancer:
     benchmark: Benchmark | None
     #: None if the model's forecast is to be taken as it is.
     risk: BookRisk | None
-    #: The periods for which a trade is held.
-    horizon: int
+    forecasts: HoldingForecasts
     follow_universe: bool
 
     def __post_init__(self) -> None:
@@ -154,7 +154,7 @@ class Rebalancer:
         order, free = trade.order, np.isnan(trade.fixed)
         if trade.limits.constraints.target_volatility is None:
             if order.objective:
-                return optimum(trade, self.broker, self.horizon)
+                return optimum(trade, self.broker, self.forecasts)
             desired = _funded(order.values, ~free, trade.fixed)
             return nearest(trade, desired, trade.net(desired.sum()))
         shape = order.values
@@ -162,7 +162,7 @@ class Rebalancer:
             unscaled = replace(
                 trade, held=trade.held / self._scale, fixed=np.where(free, np.nan, 0), gradual=False
             )
-            shape = optimum(unscaled, self.broker, self.horizon, distances=False)
+            shape = optimum(unscaled, self.broker, self.forecasts, distances=False)
         elif trade.limits.constraints.factor_neutral and not trade.stands_in(shape.sum()):
             shape = without_factors(trade, shape * free)
         shape, rest = shape * free, np.where(free, 0, trade.fixed)

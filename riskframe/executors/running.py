@@ -24,9 +24,12 @@ def inside_task() -> bool:
     return getattr(_thread, "busy", False)
 
 
-def run(function: Callable, task: object) -> Any:
-    """``function(task)``. A call of ``sys.exit`` in it is an error, and does not end the caller."""
-    _thread.busy = True
+def run(function: Callable, task: object, alone: bool = False) -> Any:
+    """``function(task)``. A call of ``sys.exit`` in it is an error, and does not end the caller.
+
+    A task that runs ``alone`` leaves the other cores free, so tasks that it starts may use them.
+    """
+    _thread.busy = not alone
     try:
         return function(task)
     except SystemExit as error:

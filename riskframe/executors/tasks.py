@@ -42,7 +42,7 @@ def run_tasks(
     """Apply a function to each task, on the local cores or on a cluster.
 
     Each task runs with one BLAS thread, so that its numbers are the same wherever it runs. Tasks
-    that it starts in turn run inside it.
+    that it starts in turn run inside it, unless it is the only one and ``workers`` is not given.
 
     Parameters
     ----------
@@ -74,7 +74,8 @@ def run_tasks(
             with connected(workers) as client, on_cluster(function, client) as submit:
                 yield from _in_order(map(submit, tasks), max(1, sum(client.nthreads().values())))
         elif count <= 1 or (width := min(workers or processes.cores(), count)) == 1:
-            yield from (run(function, task) for task in tasks)
+            alone = count <= 1 and workers is None
+            yield from (run(function, task, alone) for task in tasks)
         elif threads:
             with closing(Threads(function, width - 1)) as pool:
                 yield from _in_order(map(pool.submit, tasks), width, pool.work_until)

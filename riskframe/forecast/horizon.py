@@ -19,7 +19,9 @@ PERSISTENCE = 0.97
 MOST_PERIODS = 25_000
 
 
-def over_horizon(model: xr.Dataset, row: int, horizon: int) -> FactorForm:
+def over_horizon(
+    model: xr.Dataset, row: int, horizon: int, today: FactorForm | None = None
+) -> FactorForm:
     """The covariance of the sum of the ``horizon`` returns after a position on the date axis.
 
     The further ahead, the less today's particulars matter. So the structure is an average of the
@@ -35,6 +37,8 @@ def over_horizon(model: xr.Dataset, row: int, horizon: int) -> FactorForm:
         The position of the date at whose close the forecast is made.
     horizon
         The number of periods.
+    today
+        The one-period forecast of that date, if it has been read already.
 
     Returns
     -------
@@ -43,7 +47,7 @@ def over_horizon(model: xr.Dataset, row: int, horizon: int) -> FactorForm:
     """
     check_count("horizon", horizon, most=MOST_PERIODS)
     row %= model.sizes["date"]
-    today = forecasts(model, row)
+    today = forecasts(model, row) if today is None else today
     if horizon == 1 or not today.covered.any():
         return today
     rows, weights = _earlier_rows(model, row, horizon)

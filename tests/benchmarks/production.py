@@ -111,9 +111,9 @@ def tasks(folder, path):
     for name, (study, scale) in studies.items():
         log = []
 
-        def spy(function, task, log=log, run=running.run):
+        def spy(function, task, alone, log=log, run=running.run):
             start = time.perf_counter()
-            result = run(function, task)
+            result = run(function, task, alone)
             middle = time.perf_counter()
             out, back = (len(cloudpickle.dumps(x)) for x in ((function, task), result))
             kind = getattr(function, "func", function).__name__
