@@ -18,7 +18,7 @@ _SUMMED = 32
 
 #: Raise this when a built-in stage's state changes. A run with older checkpoints is then fitted
 #: again from its stored returns when it is next updated.
-CHECKPOINT_VERSION = 5
+CHECKPOINT_VERSION = 6
 
 #: A state as it is stored: its arrays by name, the labels "assets", and "version".
 Checkpoint = dict[str, np.ndarray]

@@ -1,9 +1,10 @@
 """The default forecast on many markets, against the best of six published methods.
 
-    python -m tests.benchmarks.markets FILE[:ASSETS]... [--left-out]
+    python -m tests.benchmarks.markets FILE[:ASSETS]... [--left-out | --listings]
 
 With --left-out, other values of the forecast's constants are tried too. For each market in turn,
 those with the highest likelihood on the other markets are chosen, and scored on that one.
+With --listings, a third of each market's assets list late, and the step `replicas` is scored.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import riskframe as rf
 from tests.forecast import scoring
 
 VARIANTS = {
@@ -61,11 +63,32 @@ def left_out(panels):
     print("Left out, over the defaults: likelihood {:+.4f}, volatility {:+.2%}".format(*changes))
 
 
+def listings(panels):
+    """The likelihood that replicas add, in three draws of the late assets and their dates."""
+
+    def gain(panel, rng):
+        panel = panel.iloc[-1300:, :80].copy()
+        for column in rng.permutation(panel.shape[1])[: panel.shape[1] // 3]:
+            panel.iloc[: rng.integers(300, 1100), column] = np.nan
+        one, other = (
+            rf.evaluate(rf.fit(panel, replicas=options), "forecast")["log_likelihood"]
+            for options in ({}, {"threshold": 0})
+        )
+        return float((one - other)[300:].mean())
+
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: [gain(panels[name], rng) for _ in range(3)] for name in panels}).T
+    print(table.assign(mean=table.mean(axis=1)).round(4).to_string())
+    print(f"All: likelihood {table.to_numpy().mean():+.4f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--left-out", action="store_true")
+    parser.add_argument("--listings", action="store_true")
     arguments, panels = parser.parse_args(), {}
     for path, _, assets in (file.partition(":") for file in arguments.files):
         panels[Path(path).stem + assets] = scoring.complete_panel(path, int(assets or 150))
-    (left_out if arguments.left_out else against_rivals)(panels)
+    chosen = listings if arguments.listings else against_rivals
+    (left_out if arguments.left_out else chosen)(panels)

@@ -5,6 +5,7 @@ from riskframe_plugins.forecasters.adaptive.forecaster import AdaptiveForecaster
 from riskframe_plugins.forecasters.adaptive.hedges import Hedges
 from riskframe_plugins.forecasters.adaptive.jumps import StaleJumps
 from riskframe_plugins.forecasters.adaptive.links import ResidualLinks
+from riskframe_plugins.forecasters.adaptive.replicas import Replicas
 from riskframe_plugins.forecasters.adaptive.sample import OwnVariance, SampleCorrelation
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Blend",
     "Hedges",
     "OwnVariance",
+    "Replicas",
     "ResidualLinks",
     "SampleCorrelation",
     "StaleJumps",

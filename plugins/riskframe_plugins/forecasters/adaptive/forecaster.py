@@ -13,6 +13,7 @@ from riskframe_plugins.forecasters.adaptive.blend import Blend
 from riskframe_plugins.forecasters.adaptive.hedges import Hedges
 from riskframe_plugins.forecasters.adaptive.jumps import StaleJumps
 from riskframe_plugins.forecasters.adaptive.links import ResidualLinks
+from riskframe_plugins.forecasters.adaptive.replicas import Replicas
 from riskframe_plugins.forecasters.adaptive.sample import OwnVariance, SampleCorrelation
 from riskframe_plugins.forecasters.factor import FactorForecaster
 
@@ -44,6 +45,8 @@ class AdaptiveForecaster(FactorForecaster):
     blend: Blend = field(default_factory=Blend)
     #: The variances of portfolios whose assets all but cancel.
     hedges: Hedges = field(default_factory=Hedges)
+    #: The same for a new listing against the older assets that replicate it.
+    replicas: Replicas = field(default_factory=Replicas)
     #: The sample is used on dates with up to this many assets listed. Its cost is their cube.
     most_dense: Annotated[int, Ge(0), Le(1000)] = 200
     #: The dates between searches for links, directions and hedges.
@@ -58,6 +61,7 @@ class AdaptiveForecaster(FactorForecaster):
             "sample": self.sample.state,
             "blend": self.blend.state,
             "hedges": self.hedges.state,
+            "replicas": self.replicas.state,
             "variances": rf.StateArray("asset"),
         }
         sizes = {"largest_group": self.links.largest_group, "most_dense": self.most_dense}
@@ -115,6 +119,7 @@ class AdaptiveForecaster(FactorForecaster):
             factor, matrices, sample.noise, refresh, columns, block, state.part("blend")
         )
         matrices = self.hedges(with_ridge(matrices, RIDGE), sample, refresh, state.part("hedges"))
+        matrices = self.replicas(matrices, sample, refresh, state.part("replicas"))
         return DenseForm(with_ridge(matrices, RIDGE), columns, len(block.assets))
 
 

@@ -15,6 +15,8 @@ from riskframe_plugins.forecasters.options import Positive, Share, StepOptions, 
 LEAST = 1e-6
 #: With more assets than this to an independent day, a hedge could be chance.
 MOST_NOISE = 0.7
+#: An asset needs over this share of the window, and a hedge this share of its assets on a day.
+NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,13 @@ class Hedges(StepOptions):
         days = len(matrices)
         if refresh:
             past = slice(max(0, len(sample.returns) - days - self.window), -days)
-            self._refresh(sample.returns[past], sample.known[past], state)
+            self._refresh(sample.returns[past], sample.known[past], sample.seen[past], state)
         if not (books := state["books"]).size:
             return matrices
-        squares = (sample.returns[-days:] @ books) ** 2
-        daily = np.stack([squares, np.ones_like(squares)], axis=1)
+        # A gap is filled from the other assets, so it says nothing of how well they hedge it.
+        sizes = np.einsum("daa->da", matrices)
+        counted = (sizes * sample.seen[-days:]) @ books**2 > NEARLY_ALL * (sizes @ books**2)
+        daily = np.stack([(sample.returns[-days:] @ books) ** 2 * counted, counted], axis=1)
         sums = state.decayed_sums("sums", daily, self.half_lives)[:, 1:]
         recent = np.tensordot(self.weights, sums[:, :, 0] / sums[:, :, 1], 1).clip(LEAST)
 
@@ -66,18 +70,34 @@ class Hedges(StepOptions):
         gram = books.T @ covariances
         scale = (recent / np.einsum("dhh->dh", gram)) ** (state["strengths"] / 2)
         # (I + U Wᵀ) Σ (I + U Wᵀ)ᵀ for the books W, written out so that it costs their number.
-        moves = np.linalg.solve(gram, covariances.mT).mT * (scale - 1)[:, None]
+        moves = self._directions(covariances, gram, state) * (scale - 1)[:, None]
         half = moves @ (covariances + moves @ gram / 2).mT
         return matrices + (half + half.mT)
 
-    def _refresh(self, returns: np.ndarray, known: np.ndarray, state: rf.StateArrays) -> None:
+    def _directions(
+        self, covariances: np.ndarray, gram: np.ndarray, state: rf.StateArrays
+    ) -> np.ndarray:
+        """(..., asset, hedge): the assets' betas to the hedges, by which they share each change."""
+        return np.linalg.solve(gram, covariances.mT).mT
+
+    def _sums(self, squares: np.ndarray) -> np.ndarray:
+        """(half-life, 2, ...): the decayed sums of (day, ...) squared returns, and of the days."""
+        by_age = 0.5 ** (np.arange(len(squares))[::-1] / np.array(self.half_lives)[:, None])
+        return np.stack([by_age @ squares, by_age @ np.ones_like(squares)], axis=1)
+
+    def _strengths(self, shares: np.ndarray) -> np.ndarray:
+        return 1 - (shares / (self.threshold or 1)) ** self.power
+
+    def _refresh(
+        self, returns: np.ndarray, known: np.ndarray, seen: np.ndarray, state: rf.StateArrays
+    ) -> None:
         """Find the hedges among the assets that have nearly all the window."""
         state["books"] = np.zeros((0, 0))
         if len(returns) < 20:
             return
         weights = decay(len(returns), self.half_life)
         spread = np.sqrt(weights @ returns**2)
-        assets = np.flatnonzero((weights @ known > 0.9) & (spread > 0))
+        assets = np.flatnonzero((weights @ known > NEARLY_ALL) & (spread > 0))
         days = known[:, assets].all(axis=1)
         if len(assets) < 2 or not days.any():
             return
@@ -96,8 +116,5 @@ class Hedges(StepOptions):
         books = np.zeros((returns.shape[1], close.sum()))
         books[assets] = vectors[:, close] / spread[assets, None]
         # On the days that it was fitted to, a hedge does better than it will.
-        squares = (shocks @ vectors[:, close] / (1 - noise)) ** 2
-        by_age = 0.5 ** (np.arange(len(squares))[::-1] / np.array(self.half_lives)[:, None])
-        state["sums"] = np.stack([by_age @ squares, by_age @ np.ones_like(squares)], axis=1)
-        state["books"] = books
-        state["strengths"] = 1 - (shares[close] / (self.threshold or 1)) ** self.power
+        state["sums"] = self._sums((shocks @ vectors[:, close] / (1 - noise)) ** 2)
+        state["books"], state["strengths"] = books, self._strengths(shares[close])

@@ -68,6 +68,7 @@ class SampleEstimate(NamedTuple):
     noise: np.ndarray  #: (date): the ratio of assets to independent days
     returns: np.ndarray  #: (day, asset) up to the last date, uncapped; gaps hold expected returns
     known: np.ndarray  #: (day, asset): where the asset was covered
+    seen: np.ndarray  #: (day, asset): where its return is a real one
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class SampleCorrelation(StepOptions):
         by_date = {name: rf.StateArray("date", "asset") for name in ("shocks", "returns")}
         return by_date | {
             "known": rf.StateArray("date", "asset", dtype=bool),
+            "seen": rf.StateArray("date", "asset", dtype=bool),
             "weights": rf.StateArray("date"),
             "unexplained": rf.StateArray(len(self.half_lives), "asset"),
             "precision": rf.StateArray("any", "any"),
@@ -114,7 +116,7 @@ class SampleCorrelation(StepOptions):
         if prior is not None:
             state["precision"] = np.linalg.inv(prior)
         days = len(block.dates)
-        shocks, returns, known, weights = self._history(columns, volatility, block, state)
+        shocks, returns, known, seen, weights = self._history(columns, volatility, block, state)
         if prior is not None:
             past = slice(max(0, len(shocks) - days + 1 - self.window), len(shocks) - days)
             state["sums"], state["days"] = self._sums(
@@ -136,13 +138,12 @@ class SampleCorrelation(StepOptions):
         rows = (len(shocks) - np.arange(days)[::-1]).clip(max=self.window)
         rates = 0.5 ** (1 / np.array(self.half_lives))[:, None]
         effective = (1 + rates) / (1 - rates) * (1 - rates**rows) / (1 + rates**rows)
-        return SampleEstimate(
-            moments, len(columns) / np.exp(np.log(effective).mean(axis=0)), returns, known
-        )
+        noise = len(columns) / np.exp(np.log(effective).mean(axis=0))
+        return SampleEstimate(moments, noise, returns, known, seen)
 
     def forget(self, state: rf.StateArrays) -> None:
         """Drop the window, whose dates would no longer be consecutive."""
-        for name in "shocks", "returns", "known", "weights":
+        for name in "shocks", "returns", "known", "seen", "weights":
             state[name] = state[name][:0]
         state["unexplained"] = np.zeros_like(state["unexplained"])
 
@@ -152,8 +153,8 @@ class SampleCorrelation(StepOptions):
         volatility: np.ndarray,
         block: rf.ForecastBlock,
         state: rf.StateArrays,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The window with the block's dates: shocks, returns, coverage and the days' weights."""
+    ) -> tuple[np.ndarray, ...]:
+        """The window with the block's dates: shocks, returns, known, seen and the days' weights."""
         seen, known = block.seen[:, columns], block.covered[:-1, columns]
         volatility = volatility[:, columns]
         returns = np.where(seen, block.uncapped[:, columns], np.nan)
@@ -172,6 +173,7 @@ class SampleCorrelation(StepOptions):
             window("shocks", shocks),
             window("returns", np.where(seen, returns, shocks * volatility)),
             window("known", known),
+            window("seen", seen),
             extended(state, "weights", weights, self.window),
         )
 
