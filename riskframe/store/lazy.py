@@ -12,9 +12,13 @@ from riskframe.core.errors import StoreError
 from riskframe.store.chunks import Chunks
 from riskframe.store.group import METADATA
 
+#: A forecast over a horizon looks back on about a year of dates. So this many chunks are kept, as
+#: far as they fit in so many bytes. The latest is kept whatever its size.
+KEPT_CHUNKS, KEPT_BYTES = 6, 2**26
+
 
 class LazyArray(BackendArray):
-    """Reads only the chunks asked for, and keeps the last, since dates are mostly read in order.
+    """Reads only the chunks asked for, and keeps the last few: dates are mostly read in order.
 
     Parameters
     ----------
@@ -40,10 +44,10 @@ class LazyArray(BackendArray):
         self.files, self.checksums, self.orders, self.owner = files, checksums, orders, owner
         self.shape, self.dtype = shape, dtype
         self.stamp = self._stamp()
-        self.last: tuple[int, Any] = (-1, None)
+        self.kept: dict[int, np.ndarray] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"last": (-1, None), "owner": None}
+        return self.__dict__ | {"kept": {}, "owner": None}
 
     def __deepcopy__(self, _: dict) -> "LazyArray":
         return self
@@ -68,10 +72,17 @@ class LazyArray(BackendArray):
         result = np.empty([np.size(pick) for pick in picks], self.dtype)
         # xarray sorts the rows, so those that lie in one chunk come in one run.
         for first, stop in pairwise([0, *np.flatnonzero(np.diff(numbers)) + 1, len(rows)]):
-            if (last := self.last)[0] != numbers[first]:
-                self.last = last = numbers[first], self._decoded(numbers[first])
-            result[first:stop] = _picked(last[1][_as_slice(within[first:stop])], across)
+            chunk = self._kept(numbers[first])
+            result[first:stop] = _picked(chunk[_as_slice(within[first:stop])], across)
         return result.reshape(shape)
+
+    def _kept(self, number: int) -> np.ndarray:
+        if (chunk := self.kept.get(number)) is None:
+            chunk = self._decoded(number)
+            room = max(1, min(KEPT_CHUNKS, KEPT_BYTES // chunk.nbytes))
+            # Other threads may be reading the old dict, so it is replaced and not changed.
+            self.kept = dict([*self.kept.items(), (number, chunk)][-room:])
+        return chunk
 
     def _decoded(self, number: int) -> np.ndarray:
         try:

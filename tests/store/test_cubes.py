@@ -8,6 +8,7 @@ import time
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ import pytest
 import xarray as xr
 
 import riskframe as rf
-from riskframe.store import CubeWriter, open_cubes, write_cubes, write_dataset
+from riskframe.store import CubeWriter, lazy, open_cubes, write_cubes, write_dataset
+from riskframe.store.chunks import Chunks
 from tests.markets import planted, ragged
 
 
@@ -118,6 +120,19 @@ def test_only_the_chunks_asked_for_are_read(stored):
     (stored / "loadings/c.0.0.0").unlink()
     late = {"date": slice(64, None)}
     xr.testing.assert_identical(open_cubes(stored).isel(late), cubes().isel(late))
+
+
+@pytest.mark.parametrize(
+    ("limit", "reads"), [({}, 2), ({"KEPT_CHUNKS": 1}, 3), ({"KEPT_BYTES": 9}, 3)]
+)
+def test_recent_chunks_are_unpacked_once_as_far_as_there_is_room(stored, monkeypatch, limit, reads):
+    loadings = open_cubes(stored).variables["loadings"]
+    for name, value in limit.items():
+        monkeypatch.setattr(lazy, name, value)
+    with mock.patch.object(Chunks, "read", autospec=True, side_effect=Chunks.read) as read:
+        for row in 3, 4, 70, 5:
+            np.testing.assert_array_equal(loadings[row], cubes()["loadings"][row])
+    assert read.call_count == reads
 
 
 @pytest.mark.parametrize(("added", "shared"), [(0, True), (2, True), (9, False)])
