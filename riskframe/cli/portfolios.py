@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import AbstractContextManager
 from functools import partial
@@ -63,23 +62,6 @@ def add_outputs(parser: ArgumentParser, csv: str) -> None:
     add("--json", type=Path, metavar="FILE", help="the figures and every table")
     add("--csv", type=Path, metavar="FILE", help=csv)
     add("--overwrite", action="store_true", help="replace those files if they exist")
-
-
-def import_xarray_without_dask() -> None:
-    """Keep xarray from importing Dask's arrays, which no command uses, to see if it holds one.
-
-    Where Dask is installed, that would be a quarter of a command's time. It stays importable.
-    """
-    if "xarray" in sys.modules or "dask" in sys.modules:
-        return
-    sys.modules["dask"] = None  # type: ignore[assignment]
-    try:
-        import numpy as np
-        import xarray as xr
-
-        xr.Variable("x", np.zeros(1)).load()
-    finally:
-        del sys.modules["dask"]
 
 
 def check_flags(args: Namespace, *inputs: Any) -> None:

@@ -61,7 +61,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Run the command, and give its exit code."""
-    portfolios.import_xarray_without_dask()
     with spelled_by(portfolios.flag_for):
         return _run(args)
 
