@@ -4,6 +4,7 @@ import numpy as np
 
 from riskframe.core.listing import GRACE, interrupted, last_true
 
+DAY = np.timedelta64(1, "D")
 #: Dates further apart than this many days are weeks, months or longer.
 DAILY = 4
 #: A weekday is a holiday when fewer than this share of the live assets moved...
@@ -78,7 +79,7 @@ def _closures(days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.ones(len(days), bool), np.zeros(len(days), int)
     steps = np.diff(days).astype(int)
     latest = np.lib.stride_tricks.sliding_window_view(np.pad(steps, (8, 0), "edge"), 9)
-    usual, weekdays = np.median(latest, axis=1), np.busday_count(days[:-1] + 1, days[1:])
+    usual, weekdays = np.median(latest, axis=1), np.busday_count(days[:-1] + DAY, days[1:])
     daily = usual <= DAILY
     missed = np.where(daily, weekdays * (weekdays > LONGEST_HOLIDAY), steps / usual - 0.75)
     return np.append(daily[0], daily), np.append(0, missed.clip(0, MOST_PERIODS)).astype(int)
@@ -88,7 +89,7 @@ def infer_periods_per_year(dates: np.ndarray, returns: np.ndarray) -> int:
     """252 or 365 for daily data, 52 for weekly, 12 for monthly, and so on."""
     if len(dates) < 2:
         return 252
-    step = float(np.median(np.diff(dates) / np.timedelta64(1, "D")))
+    step = float(np.median(np.diff(dates) / DAY))
     if step > DAILY:
         return min((52, 26, 12, 4, 2, 1), key=lambda periods: abs(np.log(step * periods / 365)))
     weekend = ~np.is_busday(dates.astype("datetime64[D]"))

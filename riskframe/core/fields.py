@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from riskframe.core.calendar import DAY
 from riskframe.core.errors import DataError, suggest
 from riskframe.core.listing import last_true
 from riskframe.core.model import Rows
@@ -184,7 +185,7 @@ def prices_on(data: xr.Dataset, row: int = -1) -> np.ndarray:
         prices[:] = field(data, "price", row)
     last = json.loads(data.attrs.get("last_prices", "{}"))
     # A weekend's price, which a model of weekdays has no row for, counts as the Friday's.
-    until = str(np.busday_offset(day.date(), 1, roll="backward") - 1)
+    until = str(np.busday_offset(day.date(), 1, roll="backward") - DAY)
     until = until if row in (-1, data.sizes["date"] - 1) else str(day.date())
     for at in np.flatnonzero(np.isnan(prices)):
         date, price = last.get(assets[at], ("", np.nan))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskframe.core.calendar import DAY
 from riskframe.core.errors import DataError
 from riskframe.data.load_groups import group_key, load_groups
 from riskframe.data.panels.placing import ALWAYS, Dated
@@ -146,10 +147,10 @@ def _from_spells(sheet: Sheet, assets: np.ndarray, start: int, end: int | None) 
     first, last = np.where(np.isnat(first), ALWAYS[0], first)[named_rows], last[named_rows]
     columns, labels = pd.factorize(assets[named_rows])
     ends = ~np.isnat(last)
-    dates = np.unique(np.concatenate([first, last[ends] + 1]))
+    dates = np.unique(np.concatenate([first, last[ends] + DAY]))
     changes = np.zeros((len(dates), len(labels)), np.int32)
     np.add.at(changes, (dates.searchsorted(first), columns), 1)
-    np.add.at(changes, (dates.searchsorted(last[ends] + 1), columns[ends]), -1)
+    np.add.at(changes, (dates.searchsorted(last[ends] + DAY), columns[ends]), -1)
     return Dated(dates, list(labels), 1.0 * (changes.cumsum(axis=0) > 0))
 
 

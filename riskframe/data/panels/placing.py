@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riskframe.core.calendar import DAY
 from riskframe.core.errors import DataError, listed
 from riskframe.core.fields import as_of
 from riskframe.core.findings import Finding, finding
@@ -42,7 +43,7 @@ class Placer:
     ) -> np.ndarray:
         """(date, asset): a table's numbers, each from ``lag`` days after its date."""
         values = self._on_assets(name, table)
-        known = table.dates.astype("datetime64[D]") + lag
+        known = table.dates.astype("datetime64[D]") + lag * DAY
         placed = as_of(known, values, self.dates, None if table.is_fixed else max_age)
         if np.isnan(placed).all():
             first, last = self.dates[[0, -1]].astype("datetime64[D]")
