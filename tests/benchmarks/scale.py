@@ -16,7 +16,7 @@ import riskframe as rf
 from tests.markets import planted
 
 
-def panel(assets, days, ragged):
+def made_up(assets, days, ragged):
     """In a ragged panel a fifth of the assets list late, a fifth leave and 1% of prices lack."""
     prices = 100 * (1 + planted(days, assets, min(10, assets // 4))).cumprod()
     if not ragged:
@@ -29,9 +29,13 @@ def panel(assets, days, ragged):
 
 def seconds(folder, assets, days, ragged):
     file, holdings, found = folder / "prices.csv", folder / "holdings.csv", {}
-    prices = panel(assets, days, ragged)
+    prices = made_up(assets, days, ragged)
     prices.to_csv(file, float_format="%.8g")
     pd.Series(5 / assets, prices.columns[::5].rename("asset"), name="weight").to_csv(holdings)
+
+    signal = prices.pct_change(60, fill_method=None).rename_axis("date")
+    signal.to_parquet(folder / "signal.parquet")
+    groups = {"sector": {asset: f"S{at % 4}" for at, asset in enumerate(prices)}}
 
     def timed(name, function, *args, **kwargs):
         start = time.perf_counter()
@@ -52,17 +56,28 @@ def seconds(folder, assets, days, ragged):
     timed("daily equal weight", rf.backtest, model, "equal_weight", rebalance="daily", cost_bps=5)
     timed("monthly minimum variance", rf.backtest, model, "min_variance", cost_bps=5)
     timed("stress, 2,000 paths", rf.stress, model, holdings, [{"volatility": 2}], paths=2000)
+    timed("risk report", rf.risk_report, model, holdings, benchmark="equal_weight")
+    timed("signal analysis", rf.analyse_signal, model, signal)
+    timed("today's trades", rf.optimise, model, "min_variance")
     del model
-    timed("scenario and report", rf.run, file, folder / "run", overwrite=True)
-    if assets * days < 2_000_000:
-        command("run", file, "--out", folder / "run", "--overwrite")
-        command("risk", holdings, file)
-        command("stress", holdings, file, "--volatility", "2", "--paths", "2000")
+    panel = timed("load a panel", rf.load_panel, file, fields={"market_cap": prices}, groups=groups)
+    timed("hybrid fit", rf.fit, panel, preset="hybrid")
+
+    run, earlier = folder / "run", folder / "earlier.parquet"
+    timed("scenario and report", rf.run, file, run, overwrite=True)
+    returns.to_pandas()[:-1].to_parquet(earlier)
+    command("run", earlier, "--out", run, "--overwrite")
+    returns.to_pandas().to_parquet(earlier)
+    command("update", run)
+    command("report", run)
+    command("risk", holdings, run)
+    command("stress", holdings, run, "--volatility", "2", "--paths", "2000")
+    command("signal", folder / "signal.parquet", run)
     return found
 
 
 if __name__ == "__main__":
-    sizes = sys.argv[1:] or ["20x1260", "500x1260", "5000x1260", "500x12600"]
+    sizes = sys.argv[1:] or ["20x1260", "500x1260", "5000x1260"]
     with tempfile.TemporaryDirectory() as scratch:
         seconds(Path(scratch), 20, 300, True)  # imports
         table = {
